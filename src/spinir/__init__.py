@@ -1,0 +1,1 @@
+"""A SPIR-V to NIR shader compiler."""

@@ -1,0 +1,1 @@
+"""The IR: types, ops, the builder, its text form and its analyses."""
