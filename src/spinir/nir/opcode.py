@@ -98,7 +98,7 @@ class Op:
     is `set.Name`, `~Name` has its two operands swapped, and `Name/1` is member 1 of the result.
     """
 
-    # Set on per-component ALU ops: (width, bits of each source) -> bits, which the caller truncates.
+    # Set on per-component ALU ops: (width, bits of each source) -> bits, truncated by the caller.
     evaluate: Callable[..., int]
 
     def __init__(

@@ -1,0 +1,1 @@
+"""The SPIR-V format: its grammar, its words, and its assembly text."""
