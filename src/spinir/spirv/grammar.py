@@ -208,6 +208,12 @@ def extended_names(set_name: str) -> list[str]:
     return [] if table is None else list(table.numbers())
 
 
+def extension_names() -> set[str]:
+    """Every extension that brings an instruction or an enumerant."""
+    rows = [row for table in [_CORE, *_ENUMS.values()] for row in table.rows().values()]
+    return {name for row in rows for name in row.split("|")[4].split()}
+
+
 def implied_capabilities(names: Iterable[str]) -> set[str]:
     """These capabilities and all that they imply, by primary name. Unknown names stay as given."""
     closure: set[str] = set()
