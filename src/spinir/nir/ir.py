@@ -129,6 +129,24 @@ class Instr:
         for value in values:
             self.add_src(value)
 
+    def copy(self) -> Instr:
+        """The same instruction again, with the same sources, in no block yet."""
+        twin = Instr(self.op, self.shape)
+        for position in range(self.arity):
+            twin.add_src(self.src(position))
+        twin.flags = self.flags
+        twin.imm = self.imm
+        twin.word = self.word
+        twin.location = self.location
+        if self.has_attrs:
+            twin.set_attrs(self.attrs)
+        if self.op.kind == opcode.DEREF:
+            twin.type = self.type
+            twin.mode = self.mode
+            if self.arity == 0:
+                twin.var = self.var
+        return twin
+
     def attr(self, name: str) -> Attr | None:
         return self.attrs.get(name) if self.has_attrs else None
 
