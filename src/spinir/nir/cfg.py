@@ -72,7 +72,8 @@ class Graph:
                 taken = self._link(node.then_list, entering.copy(), breaks, continues)
                 entering = taken + self._link(node.else_list, entering, breaks, continues)
             else:
-                header, leaving = entering, []
+                header = entering
+                leaving: list[Block] = []
                 again: list[Block] = []
                 again += self._link(node.body, header, leaving, again)
                 header += self._link(node.continue_list, again, leaving, [])

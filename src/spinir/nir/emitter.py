@@ -13,7 +13,7 @@ from spinir.nir.types import NO_VALUE, Shape, Type, pointer_shape, shape_of
 
 
 class Emitter:
-    """A cursor at the end of a list of nodes. What it adds inherits `word`, `location` and `exact`."""
+    """A cursor at the end of a node list. What it adds takes `word`, `location` and `exact`."""
 
     def __init__(self, shader: Shader, function: Function) -> None:
         self.shader = shader
@@ -67,7 +67,7 @@ class Emitter:
         return self.add(instr)
 
     def alu(self, kind: Op, sources: list[Instr]) -> Instr:
-        """As `emit`, but a scalar is repeated where the op wants a vector like its other sources."""
+        """As `emit`, but a scalar is repeated where the op wants a vector like the others."""
         components = 1
         for source in sources:
             components = max(components, source.shape.components)

@@ -35,7 +35,7 @@ def convert_component(instr: Instr, bits: int) -> int:
 
 
 def evaluate(instr: Instr, values: list[int]) -> int | None:
-    """The result for these sources; None where SPIR-V leaves it undefined, or the op is compound."""
+    """The result for these sources; None if it is undefined, or the op is compound."""
     kind, bits = instr.op, instr.shape.bits
     if kind.has_evaluator:
         return _each_component(instr, values)

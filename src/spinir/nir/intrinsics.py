@@ -171,7 +171,7 @@ terminate_ray: Final = _effect("terminate_ray", "", "OpTerminateRayKHR", doc="Fo
 acceleration_structure_at: Final = _pure("acceleration_structure_at", "any <- u?x?",
     "OpConvertUToAccelerationStructureKHR")
 
-# Ray queries. The second source of a query is 1 for the committed intersection, 0 for the candidate.
+# Ray queries. A query's second source is 1 for the committed intersection, 0 for the candidate.
 rq_initialize: Final = _effect("rq_initialize",
     "<- ptr, any, n32x1, n32x1, f32x3, f32x1, f32x3, f32x1", "OpRayQueryInitializeKHR")
 rq_proceed: Final = _effect("rq_proceed", "bx1 <- ptr", "OpRayQueryProceedKHR")
@@ -243,4 +243,4 @@ shader_clock: Final = _effect("shader_clock", "u?x? <-", "OpReadClockKHR", "memo
 time_amd: Final = _effect("time_amd", "u64x1 <-", "AMD.TimeAMD")
 assume: Final = _effect("assume", "<- bx1", "OpAssumeTrueKHR")
 expect: Final = _pure("expect", "z <- z, z", "OpExpectKHR")
-keep: Final = _effect("keep", "<- ...", doc="Does nothing but use its sources, for tests of passes.")
+keep: Final = _effect("keep", "<- ...", doc="Does nothing but use its sources, for tests.")

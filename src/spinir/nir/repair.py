@@ -1,4 +1,4 @@
-"""Restores dominance after control flow has gained edges that are never taken on the way to a use."""
+"""Restores dominance after control flow has gained edges that never lead to a use."""
 
 from __future__ import annotations
 

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import final
+from typing import Final, final
 
-from spinir.nir import cfg, opcode
+from spinir.nir import cfg, op, opcode
 from spinir.nir.builder import Builder
 from spinir.nir.ir import Block, Function, If, Instr, Node, Shader, block_at
 from spinir.nir.opcode import OPS, Op
+from spinir.nir.types import NO_VALUE
 
 # Adds what is to stand for an instruction, and returns its value; or returns None and adds nothing.
 # For an instruction without a result, any instruction but itself, such as the last one added or
 # REMOVED, takes it away. Returning the instruction itself keeps it, after what was added.
 Lowering = Callable[[Builder, Instr], Instr | None]
+REMOVED: Final = Instr(op.undefined, NO_VALUE)
 
 
 def resolve(value: Instr) -> Instr:
@@ -92,7 +94,7 @@ class _Walk:
 
 
 def rewrite_function(shader: Shader, function: Function, on: list[Op], lowering: Lowering) -> bool:
-    """Offer each instruction of these ops to `lowering`. It may add control flow, but no jump out."""
+    """Offer each instruction of these ops to `lowering`. It may add ifs and whole loops."""
     wanted = [False] * len(OPS)
     for kind in on:
         wanted[kind.index] = True

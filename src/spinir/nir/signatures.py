@@ -13,15 +13,13 @@ RESULT: Final = -1
 
 def _bound(instr: Instr, capital: int) -> int:
     """The size that a capital takes from the first source that mentions it, or 0."""
-    position = 0
-    for slot in instr.op.sources:
+    for position, slot in enumerate(instr.op.sources):
         if slot.bits == capital:
             return instr.src(position).shape.bits
         if slot.components == capital:
             return instr.src(position).shape.components
         if slot.columns == capital:
             return instr.src(position).shape.columns
-        position += 1
     return 0
 
 
@@ -51,11 +49,9 @@ def takes(op: Op, count: int) -> bool:
 def misfit(instr: Instr) -> int:
     """The first source with a wrong shape, else RESULT or FITS. The count must be right."""
     op = instr.op
-    position = 0
-    for slot in op.sources:
+    for position, slot in enumerate(op.sources):
         if not _fits(instr, slot, instr.src(position)):
             return position
-        position += 1
     result = op.result
     if result is None:
         return FITS if instr.shape is NO_VALUE else RESULT

@@ -1,4 +1,4 @@
-"""The one table between SPIR-V's built-ins, Mesa's system values and the intrinsics that load them."""
+"""The one table of SPIR-V's built-ins, Mesa's system values and the intrinsics that load them."""
 
 from typing import Final, final
 
@@ -24,7 +24,9 @@ BY_BUILTIN: Final[dict[str, SystemValue]] = {}
 
 def _load(name: str, result: str, indices: str = "") -> Op:
     known = OPS.get(f"load_{name}")
-    return known or Op(f"load_{name}", opcode.INTRINSIC, f"{result} <-", opcode.PURE, "", "", indices)
+    return known or Op(
+        f"load_{name}", opcode.INTRINSIC, f"{result} <-", opcode.PURE, "", "", indices
+    )
 
 
 def _value(builtin: str, name: str, result: str = "n32x1", intrinsic: str = "") -> Op:
