@@ -49,7 +49,7 @@ def builder_text() -> str:
         taken = hasattr(Emitter, kind.name) or keyword.iskeyword(kind.name)
         if not plain or taken or kind.variadic or kind not in spellings or not shape_follows(kind):
             continue
-        if len(kind.sources) > 4 or kind in (op.matrix_column, op.convert_alu_types):
+        if len(kind.sources) > 3 or kind in (op.matrix_column, op.convert_alu_types):
             continue
         names = "abcd"[: len(kind.sources)]
         parameters = "".join(f", {name}: Instr" for name in names)

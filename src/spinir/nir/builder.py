@@ -111,9 +111,6 @@ class Builder(Emitter):
     def ifind_msb(self, a: Instr) -> Instr:
         return self.emit(op.ifind_msb, [a])
 
-    def bitfield_insert(self, a: Instr, b: Instr, c: Instr, d: Instr) -> Instr:
-        return self.alu(op.bitfield_insert, [a, b, c, d])
-
     def ubitfield_extract(self, a: Instr, b: Instr, c: Instr) -> Instr:
         return self.alu(op.ubitfield_extract, [a, b, c])
 
@@ -396,17 +393,11 @@ class Builder(Emitter):
     def vec3(self, a: Instr, b: Instr, c: Instr) -> Instr:
         return self.emit(op.vec[3], [a, b, c])
 
-    def vec4(self, a: Instr, b: Instr, c: Instr, d: Instr) -> Instr:
-        return self.emit(op.vec[4], [a, b, c, d])
-
     def mat2(self, a: Instr, b: Instr) -> Instr:
         return self.emit(op.mat[2], [a, b])
 
     def mat3(self, a: Instr, b: Instr, c: Instr) -> Instr:
         return self.emit(op.mat[3], [a, b, c])
-
-    def mat4(self, a: Instr, b: Instr, c: Instr, d: Instr) -> Instr:
-        return self.emit(op.mat[4], [a, b, c, d])
 
     def vector_extract(self, a: Instr, b: Instr) -> Instr:
         return self.emit(op.vector_extract, [a, b])
@@ -636,9 +627,6 @@ class Builder(Emitter):
     def deref_atomic_store(self, a: Instr, b: Instr) -> Instr:
         return self.emit(op.deref_atomic_store, [a, b])
 
-    def image_deref_atomic_store(self, a: Instr, b: Instr, c: Instr, d: Instr) -> Instr:
-        return self.emit(op.image_deref_atomic_store, [a, b, c, d])
-
     def image_deref_samples(self, a: Instr) -> Instr:
         return self.emit(op.image_deref_samples, [a])
 
@@ -798,9 +786,6 @@ class Builder(Emitter):
     def launch_mesh_workgroups(self, a: Instr, b: Instr, c: Instr) -> Instr:
         return self.emit(op.launch_mesh_workgroups, [a, b, c])
 
-    def launch_mesh_workgroups_with_payload_deref(self, a: Instr, b: Instr, c: Instr, d: Instr) -> Instr:
-        return self.emit(op.launch_mesh_workgroups_with_payload_deref, [a, b, c, d])
-
     def execute_callable(self, a: Instr, b: Instr) -> Instr:
         return self.emit(op.execute_callable, [a, b])
 
@@ -824,9 +809,6 @@ class Builder(Emitter):
 
     def rq_confirm_intersection(self, a: Instr) -> Instr:
         return self.emit(op.rq_confirm_intersection, [a])
-
-    def cmat_store(self, a: Instr, b: Instr, c: Instr, d: Instr) -> Instr:
-        return self.emit(op.cmat_store, [a, b, c, d])
 
     def cmat_extract(self, a: Instr, b: Instr) -> Instr:
         return self.emit(op.cmat_extract, [a, b])
