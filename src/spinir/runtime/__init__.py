@@ -1,0 +1,1 @@
+"""What every device shares: kernels, bindings, push constants and images."""
