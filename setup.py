@@ -1,0 +1,104 @@
+"""Compile the hot packages with mypyc. Everything else about the project is in pyproject.toml.
+
+An editable install stays interpreted. So does any install where C cannot be compiled, or where
+SPINIR_PURE is set. SPINIR_OPT is the C compiler's optimisation level.
+"""
+
+import os
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+from setuptools import Distribution, Extension, setup
+from setuptools.command.build import build
+from setuptools.errors import BaseError, CCompilerError
+
+PACKAGE = Path("src/spinir")
+C_FOLDER = Path("build/mypyc")
+
+# Each group is one library. Calls inside it are direct, it is loaded only when one of its modules
+# is imported, and it is rebuilt only when it changes. An entry is a module or a whole package.
+GROUPS = {
+    "core": ["errors", "limits", "spirv", "nir", "frontend"],
+    "profiles": ["profiles"],
+    "passes": ["passes"],
+    "interface": ["interface"],
+    "writer": ["writer"],
+    "reference": ["backends/reference"],
+    "llvm": ["backends/llvm"],
+}
+
+
+def modules_of(entry: str) -> list[str]:
+    """A package's __init__ stays interpreted, so that it can load its parts lazily."""
+    paths = [*PACKAGE.glob(f"{entry}.py"), *PACKAGE.glob(f"{entry}/**/*.py")]
+    return sorted(str(path) for path in paths if path.name != "__init__.py")
+
+
+def can_compile_c() -> bool:
+    with tempfile.TemporaryDirectory() as scratch:
+        source = Path(scratch, "probe.c")
+        source.write_text("#include <Python.h>\nPyMODINIT_FUNC PyInit_probe(void) { return 0; }\n")
+        probe = Distribution({"ext_modules": [Extension("probe", [str(source)])]})
+        command = probe.get_command_obj("build_ext")
+        command.build_lib = command.build_temp = scratch
+        try:
+            probe.run_command("build_ext")
+        except (BaseError, CCompilerError) as error:
+            print(f"spinir will be interpreted, as C cannot be compiled: {error}", file=sys.stderr)
+            return False
+    return True
+
+
+def extensions() -> list[Extension]:
+    builds = {"bdist_wheel", "build", "build_ext"}.intersection(sys.argv)
+    if not builds or os.environ.get("SPINIR_PURE") or not can_compile_c():
+        return []
+    from mypyc.build import mypycify
+
+    groups = [
+        (modules, f"spinir._{name}")
+        for name, entries in GROUPS.items()
+        if (modules := [module for entry in entries for module in modules_of(entry)])
+    ]
+    # A build environment has none of the libraries that the interpreted modules import.
+    checking = ["--config-file=", "--follow-imports=silent", "--ignore-missing-imports"]
+    level = os.environ.get("SPINIR_OPT", "2")
+    compiled = mypycify(
+        [
+            *checking,
+            f"--cache-dir={C_FOLDER}/cache",
+            *(m for modules, _ in groups for m in modules),
+        ],
+        separate=groups,
+        opt_level=level,
+        debug_level="0",
+        target_dir=str(C_FOLDER),
+    )
+    flags = [] if os.name == "nt" else ["-Wno-error"]
+    if sysconfig.get_platform().startswith("linux"):
+        flags.append("-fno-plt")
+    stamp = C_FOLDER / "flags"
+    if not stamp.exists() or stamp.read_text() != repr((level, flags)):
+        stamp.write_text(repr((level, flags)))
+    for extension in compiled:
+        extension.extra_compile_args = [*extension.extra_compile_args, *flags]
+        extension.depends = [*extension.depends, str(stamp)]
+    return compiled
+
+
+class Build(build):
+    """Build on every core, and drop what an earlier build made from sources that are now gone."""
+
+    def run(self) -> None:
+        self.parallel = os.cpu_count()
+        super().run()
+        commands = [self.get_finalized_command(name) for name in self.get_sub_commands()]
+        current = {Path(output) for command in commands for output in command.get_outputs()}
+        for path in list(Path(self.build_lib, "spinir").rglob("*")):
+            if path.is_file() and path not in current and path.suffix != ".pyc":
+                path.unlink()
+
+
+setup(ext_modules=extensions(), cmdclass={"build": Build})

@@ -1,0 +1,35 @@
+"""Options and fixtures for every test. The plain helpers are in the `support` package."""
+
+import ctypes
+import os
+
+import pytest
+
+from support import sampling, tools_folder
+
+
+def pytest_addoption(parser):
+    parser.addoption("--whole", action="store_true", help="run corpora whole, not samples of them")
+
+
+def pytest_configure(config):
+    sampling.whole = config.getoption("--whole")
+
+
+@pytest.fixture
+def tools_on_path(monkeypatch):
+    """Put glslang and SPIRV-Tools first on PATH, for code that looks there."""
+    monkeypatch.setenv("PATH", str(tools_folder() / "bin"), prepend=os.pathsep)
+
+
+@pytest.fixture
+def lavapipe(monkeypatch):
+    """Make lavapipe the only Vulkan driver, in this process and in those that it starts."""
+    tools = tools_folder()
+    (manifest,) = tools.glob("share/vulkan/icd.d/lvp_icd.*.json")
+    monkeypatch.setenv("VK_DRIVER_FILES", str(manifest))
+    monkeypatch.setenv("VK_LAYER_PATH", str(tools / "share/vulkan/explicit_layer.d"))
+    monkeypatch.setenv("MESA_SHADER_CACHE_DISABLE", "true")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tools / "lib"), prepend=os.pathsep)
+    # This process has read its search path already, but it finds a loaded library by name.
+    ctypes.CDLL(str(tools / "lib/libvulkan.so.1"))
