@@ -3,6 +3,8 @@
 import math
 from typing import Final, final
 
+_MAX_DIGITS: Final = 1000
+
 
 @final
 class NumberType:
@@ -22,6 +24,8 @@ class NumberType:
         self.largest_finite = magnitudes - 1 - (1 << fraction_bits if has_infinity else 1)
 
 
+UINT32: Final = NumberType("uint", 32, False)
+INT32: Final = NumberType("int", 32, True)
 FLOAT32: Final = NumberType("float", 32, True, 23)
 _IEEE: Final = {
     16: NumberType("half", 16, True, 10),
@@ -69,3 +73,90 @@ def number_text(pattern: int, type: NumberType) -> str:
     significand = fraction | 1 << type.fraction_bits if exponent else fraction
     value = math.ldexp(float(significand), max(exponent, 1) - type.bias - type.fraction_bits)
     return sign + (f"{value:.17g}" if type.bits == 64 else f"{value:.9g}")
+
+
+def parse_number(text: str, type: NumberType) -> int:
+    """The bits of a literal, a signed integer's extended to whole words. Raises ValueError."""
+    negative = text.startswith("-")
+    digits = (text[1:] if negative or text.startswith("+") else text).lower()
+    if not type.fraction_bits:
+        return _integer(digits, negative, type)
+    sign = 1 << (type.bits - 1) if negative else 0
+    if digits.startswith("0x"):
+        return sign | _hex_float(digits[2:], type)
+    return sign | _decimal_float(digits, type)
+
+
+def _natural(digits: str, base: int, expected: str) -> int:
+    # int() alone would also take signs, prefixes, underscores and other scripts' digits.
+    if not digits or len(digits) > _MAX_DIGITS or digits.strip("0123456789abcdef"[:base]):
+        raise ValueError(f"is not {expected}")
+    return int(digits, base)
+
+
+def _integer(digits: str, negative: bool, type: NumberType) -> int:
+    base = 16 if digits.startswith("0x") else 8 if digits.startswith("0") else 10
+    value = _natural(digits[2:] if base == 16 else digits, base, "an integer")
+    half = 1 << (type.bits - 1)
+    if negative:
+        value = -value
+    elif base == 16 and type.signed and half <= value < 2 * half:
+        value -= 2 * half  # hexadecimal gives the bits
+    lowest = -half if type.signed else 0
+    if not lowest <= value < lowest + 2 * half:
+        raise ValueError(
+            f"is out of range: a {type.name} holds {lowest} to {lowest + 2 * half - 1}"
+        )
+    return value & ((1 << 32 * type.words) - 1)
+
+
+def _hex_float(digits: str, type: NumberType) -> int:
+    expected = "a hexadecimal float, such as 0x1.8p+1"
+    mantissa, _, power = digits.partition("p")
+    whole, _, fraction = mantissa.partition(".")
+    significand = _natural(whole + fraction, 16, expected)
+    exponent = _natural(power[1:] if power.startswith(("+", "-")) else power, 10, expected)
+    exponent = (-exponent if power.startswith("-") else exponent) - 4 * len(fraction)
+    magnitude = _truncated(significand, exponent, type)
+    # The top exponent spells infinities and NaNs, and anything past it is the first of those.
+    return magnitude if magnitude < 1 << (type.bits - 1) else type.largest_finite + 1
+
+
+def _truncated(significand: int, exponent: int, type: NumberType) -> int:
+    """The bits of significand * 2**exponent, rounded toward zero, with no top to the exponent."""
+    if not significand:
+        return 0
+    biased = max(significand.bit_length() - 1 + exponent + type.bias, 1)
+    shift = exponent - (biased - type.bias - type.fraction_bits)
+    kept = significand << shift if shift >= 0 else significand >> min(-shift, 4 * _MAX_DIGITS)
+    return ((biased - 1) << type.fraction_bits) + kept
+
+
+def _decimal_float(digits: str, type: NumberType) -> int:
+    """Like spirv-as, round to the nearest float or double, and from there toward zero."""
+    nearest = type if type.bits == 64 else FLOAT32
+    significand, exponent = _nearest(digits, nearest)
+    magnitude = _truncated(significand, exponent, type)
+    if magnitude > type.largest_finite:
+        raise ValueError(f"is too large for a {type.name}")
+    return magnitude
+
+
+def _nearest(digits: str, type: NumberType) -> tuple[int, int]:
+    """The significand and exponent of the float or double that is nearest to a decimal."""
+    try:
+        if digits.strip("0123456789.e+-") or digits.startswith(("+", "-")):
+            raise ValueError
+        double = float(digits)
+    except ValueError:
+        raise ValueError("is not a number") from None
+    if math.isinf(double):
+        return 1, 1024
+    exponent = max(math.frexp(double)[1] - 1, 1 - type.bias) - type.fraction_bits
+    scaled = math.ldexp(double, -exponent)
+    if scaled % 1.0 == 0.5:
+        # The tie may be an artefact of rounding to a double first.
+        from decimal import Decimal
+
+        scaled += 0.25 * int(Decimal(digits).compare(Decimal.from_float(double)))
+    return round(scaled), exponent
