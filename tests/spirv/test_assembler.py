@@ -197,3 +197,9 @@ def test_source_line_of_a_word():
     text = "; comment\nOpCapability Shader\n\n  %a = OpTypeInt 32 0\nOpNop"
     assert [source_line(text, word)[0] for word in range(5, 12)] == [2, 2, 4, 4, 4, 4, 5]
     assert source_line(text, 7)[1] == "  %a = OpTypeInt 32 0"
+
+
+def test_top_exponent_of_e4m3_holds_numbers():
+    """spirv-as reads 256 as 448, which is wrong."""
+    text = "%t = OpTypeFloat 8 Float8E4M3EXT %a = OpConstant %t "
+    assert [words(assemble(text + value))[-1] for value in ["256", "448"]] == [0x78, 0x7E]

@@ -51,6 +51,8 @@ def test_spirv_as_reads_the_lines_back():
         shown = lines(module)
         if any(line.endswith("...") or '..."' in line or "\\" in line for line in shown):
             continue
+        if any("E4M3" in line for line in shown):
+            continue  # spirv-as reads every decimal from 256 up as 448
         again = spirv_as(
             "\n".join(shown).replace(" DebugPrintf ", " 1 ").replace(" DebugBreak", " 1")
         )
