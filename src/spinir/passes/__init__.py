@@ -1,0 +1,1 @@
+"""NIR to NIR, a file for each pass."""

@@ -1,0 +1,84 @@
+"""Express copy_deref through loads and stores."""
+
+from typing import Final, final
+
+from spinir.errors import Unsupported
+from spinir.limits import MAX_INSTRUCTIONS
+from spinir.nir import ir, modes, op, types
+from spinir.nir.builder import Builder
+from spinir.nir.ir import Instr, Shader
+from spinir.nir.rewrite import REMOVED, rewrite
+from spinir.nir.types import Type
+
+_MAX_STEPS: Final = MAX_INSTRUCTIONS // 8
+
+
+def lower_var_copies(shader: Shader, *, max_unrolled: int = 32) -> bool:
+    """Turn copies into loads and stores, with a loop for an array of over `max_unrolled` values."""
+
+    def lower(b: Builder, copy: Instr) -> Instr:
+        _Copy(b, copy, max_unrolled).emit(copy.a, copy.b)
+        return REMOVED
+
+    return rewrite(shader, [op.copy_deref], lower)
+
+
+def count_values(type: Type, limit: int) -> int:
+    """How many loads it takes to read all of a type. Counting stops once it is past `limit`."""
+    if type.kind == types.ARRAY:
+        if type.symbolic_length is not None or type.length == 0:
+            return limit + 1
+        return type.length * count_values(type.element, limit)
+    if type.kind != types.STRUCT:
+        return 1
+    count = 1 if type.length == 0 else 0
+    for member in type.members:
+        if count <= limit:
+            count += count_values(member.type, limit - count)
+    return count
+
+
+@final
+class _Copy:
+    def __init__(self, b: Builder, copy: Instr, max_unrolled: int) -> None:
+        self.b = b
+        self.copy = copy
+        self.max_unrolled = max_unrolled
+        self.steps = 0
+
+    def emit(self, target: Instr, source: Instr) -> None:
+        b, type = self.b, target.type
+        self.steps += 1
+        if self.steps > _MAX_STEPS:
+            raise Unsupported(f"a struct with more than {_MAX_STEPS:,} members in all is copied")
+        if not type.is_aggregate:
+            value = self.access(b.load_deref(source), "make_visible")
+            self.access(b.store_deref(target, value), "make_available")
+        elif type.kind == types.ARRAY and count_values(type, self.max_unrolled) > self.max_unrolled:
+            self.emit_loop(target, source)
+        else:
+            for index in range(type.length):
+                self.emit(b.deref_part(target, index), b.deref_part(source, index))
+
+    def emit_loop(self, target: Instr, source: Instr) -> None:
+        b, symbolic = self.b, target.type.symbolic_length
+        length = b.constant(symbolic) if symbolic else b.imm_int(target.type.length)
+        zero, one = b.int_like(0, length), b.int_like(1, length)
+        loop = b.push_loop()
+        index = b.phi([zero, zero])
+        b.jump_if(b.uge(index, length), op.break_)
+        self.emit(b.deref_array(target, index), b.deref_array(source, index))
+        b.push_continue(loop)
+        index.b = b.iadd(index, one)
+        b.pop_loop(loop)
+
+    def access(self, instr: Instr, scope_name: str) -> Instr:
+        """Give a load or a store the memory operands of the copy."""
+        instr.flags = self.copy.flags & ir.ACCESS
+        if instr.a.mode is modes.GLOBAL and instr.a.type.kind <= types.POINTER:
+            natural = instr.a.type.shape.bits // 8
+            instr.imm = min(self.copy.imm or natural, natural)
+        scope = self.copy.attr(scope_name)
+        if scope is not None:
+            instr.set_attrs({scope_name: scope})
+        return instr
