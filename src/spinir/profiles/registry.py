@@ -45,6 +45,7 @@ def enabling() -> dict[str, list[str]]:
         capability = grammar.enumerant_named("Capability", name)
         if capability is not None:
             table.setdefault(capability.name, []).extend(offers.split())
+    table["Groups"] = table["SPV_AMD_shader_ballot"]  # its instructions need it; vk.xml is silent
     return table
 
 

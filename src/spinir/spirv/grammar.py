@@ -140,6 +140,12 @@ def instruction_names() -> list[str]:
     return list(_CORE.numbers())
 
 
+def result_positions() -> dict[int, int]:
+    """For each opcode with a result, the word that holds its id: 2 after a type, or else 1."""
+    rows = [(opcode, row) for opcode, row in _CORE.rows().items() if "IdResult" in row]
+    return {opcode: 2 if "IdResultType" in row else 1 for opcode, row in rows}
+
+
 def is_enum(kind: str) -> bool:
     """Whether operands of this kind are enumerants: either single values or masks."""
     return kind in _ENUMS
