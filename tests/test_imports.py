@@ -9,10 +9,11 @@ import pytest
 from support import ROOT
 
 PACKAGE = ROOT / "src" / "spinir"
-EVERYWHERE = {"errors", "limits"}
+EVERYWHERE = {"errors", "findings", "limits"}
 COMPILER = {"spirv", "nir", "profiles", "frontend", "passes", "interface"}
 MAY_IMPORT = {
     "errors": set(),
+    "findings": set(),
     "limits": set(),
     "spirv": set(),
     "nir": set(),
