@@ -62,15 +62,9 @@ def extensions() -> list[Extension]:
         for name, entries in GROUPS.items()
         if (modules := [module for entry in entries for module in modules_of(entry)])
     ]
-    # A build environment has none of the libraries that the interpreted modules import.
-    checking = ["--config-file=", "--follow-imports=silent", "--ignore-missing-imports"]
     level = os.environ.get("SPINIR_OPT", "2")
     compiled = mypycify(
-        [
-            *checking,
-            f"--cache-dir={C_FOLDER}/cache",
-            *(m for modules, _ in groups for m in modules),
-        ],
+        ["--config-file=scripts/mypyc.ini", *(path for paths, _ in groups for path in paths)],
         separate=groups,
         opt_level=level,
         debug_level="0",
