@@ -1,5 +1,6 @@
 """What can go wrong, and where in the user's source it did."""
 
+from collections.abc import Iterable
 from typing import final
 
 from mypy_extensions import mypyc_attr
@@ -36,6 +37,15 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join([char if char.isprintable() else ascii(char)[1:-1] for char in text])
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """The end of a message, naming those of `known` that are near to `wrong`, if any are."""
+    from difflib import get_close_matches
+
+    spellings = {name.lower(): name for name in known}
+    near = [spellings[name] for name in get_close_matches(wrong.lower(), spellings)]
+    return f"; did you mean {printable(' or '.join(near))}?" if near else ""
 
 
 @mypyc_attr(native_class=False)

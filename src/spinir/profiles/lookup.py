@@ -2,8 +2,8 @@
 
 import os
 
-from spinir.errors import printable
-from spinir.profiles.profile import InvalidProfile, Profile, suggestion
+from spinir.errors import printable, suggestion
+from spinir.profiles.profile import InvalidProfile, Profile
 
 
 def resolve(profile: str | os.PathLike[str] | Profile) -> Profile:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, final
 
 from mypy_extensions import mypyc_attr
 
-from spinir.errors import Error, printable
+from spinir.errors import Error, printable, suggestion
 from spinir.spirv import grammar
 from spinir.spirv.binary import LAST_VERSION
 
@@ -71,12 +71,3 @@ def _extensions(given: Iterable[str]) -> list[str]:
         if not name.startswith("SPV_"):
             raise InvalidProfile(f"{printable(name)} is not a SPIR-V extension: those begin SPV_")
     return names
-
-
-def suggestion(wrong: str, known: Iterable[str]) -> str:
-    """The end of a message, naming those of `known` that are near to `wrong`, if any are."""
-    from difflib import get_close_matches
-
-    spellings = {name.lower(): name for name in known}
-    near = [spellings[name] for name in get_close_matches(wrong.lower(), spellings)]
-    return f"; did you mean {printable(' or '.join(near))}?" if near else ""

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import Final, NoReturn, final
 
-from spinir.errors import printable
+from spinir.errors import printable, suggestion
 from spinir.profiles import builtin, registry
 from spinir.profiles.device import Device, Facts
-from spinir.profiles.profile import InvalidProfile, Profile, suggestion
+from spinir.profiles.profile import InvalidProfile, Profile
 
 _MAX_CHAIN: Final = 64  # of profiles that require one another
 _STAGE: Final = "VK_SHADER_STAGE_"

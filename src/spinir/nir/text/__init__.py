@@ -1,0 +1,1 @@
+"""NIR as text: Mesa's print format, with what it takes to parse back."""
