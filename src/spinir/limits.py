@@ -6,6 +6,7 @@ from typing import Final, final
 
 MAX_ID_BOUND: Final = 4_194_303  # SPIR-V's universal limit
 MAX_TYPE_DEPTH: Final = 512  # SPIR-V allows structs 255 deep, and arrays may lie between them
+MAX_CONSTANT_DEPTH: Final = 4096  # operations in a chain on specialisation constants
 MAX_NESTING: Final = 4096  # SPIR-V allows 1,023 constructs, and one can take four NIR levels
 MAX_INSTRUCTIONS: Final = 2_000_000  # that inlining may grow a shader to
 _RECURSION_LIMIT: Final = 12 * MAX_NESTING

@@ -14,6 +14,7 @@ from spinir.nir import floats, opcode
 from spinir.nir.arithmetic import mask, signed
 from spinir.nir.floats import from_float, ieee, to_float
 from spinir.nir.opcode import ASSOCIATIVE, COMMUTATIVE, Op
+from spinir.nir.types import FLOAT, INT, UINT
 
 _MONOID: Final = COMMUTATIVE | ASSOCIATIVE
 
@@ -278,3 +279,13 @@ i2i: Final = _conversions("i2i", "OpSConvert")
 u2u: Final = _conversions("u2u", "OpUConvert")
 b2i: Final = _conversions("b2i", "")
 b2f: Final = _conversions("b2f", "")
+
+_FAMILIES: Final = {
+    FLOAT: {FLOAT: f2f, INT: f2i, UINT: f2u},
+    INT: {FLOAT: i2f, INT: i2i},
+    UINT: {FLOAT: u2f, UINT: u2u},
+}
+
+
+def conversion(source_base: int, target_base: int, width: int) -> Op:
+    return _FAMILIES[source_base][target_base][width]

@@ -29,8 +29,14 @@ class Constant:
         self.type = type
         self.bits = bits  # of a scalar; if it is symbolic, with every default in place
         self.symbolic = False  # whether it hangs on a specialisation constant
+        self.depth = 0  # of the expressions under it
         self.spec_id = -1
         self.name = ""
+
+    @property
+    def length(self) -> int:
+        """How many parts it has, which a symbolic array length need not agree with."""
+        return len(self.parts) if self.kind == COMPOSITE else self.type.length
 
     def part(self, index: int) -> Constant:
         if self.kind == COMPOSITE:
@@ -83,6 +89,7 @@ def composite(type: Type, parts: list[Constant], kind: int = COMPOSITE) -> Const
     for part in parts:
         if part.symbolic:
             made.symbolic = True
+            made.depth = max(made.depth, part.depth + 1)
     return made
 
 

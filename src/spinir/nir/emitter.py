@@ -41,6 +41,11 @@ class Emitter:
         self.exact = bool(instr.flags & ir.EXACT)
 
     @property
+    def depth(self) -> int:
+        """How many ifs and loops have been pushed and not yet popped."""
+        return len(self._enclosing)
+
+    @property
     def has_jumped(self) -> bool:
         return bool(self.instrs) and self.instrs[-1].op.kind == opcode.JUMP
 

@@ -25,6 +25,36 @@ NONTEMPORAL: Final = 128
 NON_PRIVATE: Final = 256
 ACCESS: Final = VOLATILE | NONTEMPORAL | NON_PRIVATE
 
+# The values of const indices such as `memory_scope`, in the order of SPIR-V's Scope.
+SCOPES: Final = [
+    "CROSS_DEVICE",
+    "DEVICE",
+    "WORKGROUP",
+    "SUBGROUP",
+    "INVOCATION",
+    "QUEUE_FAMILY",
+    "SHADER_CALL",
+]
+# The words of `mem_semantics` and `mem_modes`, by their bits in SPIR-V's MemorySemantics.
+SEMANTICS: Final = {
+    0x2: "ACQ",
+    0x4: "REL",
+    0x8: "ACQ|REL",
+    0x10: "SEQ_CST",
+    0x2000: "AVAILABLE",
+    0x4000: "VISIBLE",
+    0x8000: "VOLATILE",
+}
+SEMANTICS_MODES: Final = {
+    0x40: "ssbo",
+    0x80: "subgroup",
+    0x100: "shared",
+    0x200: "global",
+    0x400: "atomic_counter",
+    0x800: "image",
+    0x1000: "shader_out",
+}
+
 
 @final
 class Variable:
@@ -37,6 +67,12 @@ class Variable:
         self.decorations: list[Decoration] = []
         self.initializer: Constant | None = None
         self.index = 0  # scratch, for whichever pass is running
+
+    def copy(self) -> Variable:
+        twin = Variable(self.name, self.type, self.mode)
+        twin.decorations = self.decorations.copy()
+        twin.initializer = self.initializer
+        return twin
 
     @property
     def builtin(self) -> str:

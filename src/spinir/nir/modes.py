@@ -88,6 +88,13 @@ KERNEL: Final = _stage("kernel", "Kernel", "cl")
 LIBRARY: Final = _stage("none", "", "library")  # a module without an entry point
 
 
+def stage_of_model(model: str) -> Stage | None:
+    for stage in STAGES.values():
+        if model in stage.models:
+            return stage
+    return None
+
+
 def stage_named(spelling: str) -> Stage | None:
     """Find a stage by any of its spellings or execution models, in any case."""
     wanted = spelling.lower()

@@ -1,0 +1,195 @@
+"""Constants. Operations on specialisation constants are taken apart into scalar expressions."""
+
+from spinir.frontend import rules
+from spinir.frontend.reader import Reader
+from spinir.limits import MAX_CONSTANT_DEPTH
+from spinir.nir import constants, decorations, op, types
+from spinir.nir.constants import Constant
+from spinir.nir.ir import Instr
+from spinir.nir.types import Type
+from spinir.spirv import opcodes
+
+
+def declare(r: Reader) -> bool:
+    """Read the instruction at hand if it declares a constant."""
+    opcode = r.opcode
+    if opcode == opcodes.OpConstant:
+        made = constants.literal(r.type(), _number(r))
+    elif opcode == opcodes.OpConstantComposite or opcode == opcodes.OpSpecConstantComposite:
+        made = _composite(r)
+    elif opcode == opcodes.OpSpecConstantOp:
+        made = _operation(r)
+    elif opcode == opcodes.OpSpecConstant:
+        made = _settable(r, _number(r))
+    elif opcode == opcodes.OpConstantTrue or opcode == opcodes.OpConstantFalse:
+        r.expect_result(types.BOOL_TYPE)
+        made = constants.literal(types.BOOL_TYPE, int(opcode == opcodes.OpConstantTrue))
+    elif opcode == opcodes.OpSpecConstantTrue or opcode == opcodes.OpSpecConstantFalse:
+        r.expect_result(types.BOOL_TYPE)
+        made = _settable(r, int(opcode == opcodes.OpSpecConstantTrue))
+    elif opcode == opcodes.OpConstantNull or opcode == opcodes.OpUndef:
+        if r.type().kind == types.VOID:
+            r.wrong_result("a value")
+        is_null = opcode == opcodes.OpConstantNull
+        made = constants.null(r.type()) if is_null else Constant(constants.UNDEFINED, r.type())
+    elif (
+        opcode == opcodes.OpConstantCompositeReplicateEXT
+        or opcode == opcodes.OpSpecConstantCompositeReplicateEXT
+    ):
+        made = _replicated(r)
+    else:
+        return False
+    r.define_entity(made, r.type())
+    return True
+
+
+def _number(r: Reader) -> int:
+    type = r.type()
+    if type.kind != types.SCALAR or type.base == types.BOOL:
+        r.wrong_result("a numeric scalar")
+    bits = type.shape.bits
+    if bits == 64:
+        r.end_at(5)
+        return r.word(3) | r.word(4) << 32
+    r.end_at(4)
+    return r.word(3) & ((1 << bits) - 1)
+
+
+def _settable(r: Reader, default: int) -> Constant:
+    id = r.id(2)
+    spec_id = decorations.number(r.decorations_of(id), "SpecId")
+    if spec_id < 0:
+        return constants.literal(r.type(), default)  # no host can reach it
+    made = constants.spec(r.type(), default, spec_id, r.names.get(id, ""))
+    r.shader.spec_constants.append(made)
+    return made
+
+
+def _composite(r: Reader) -> Constant:
+    type = r.type()
+    if type.kind == types.OPAQUE:
+        return _replicated(r)
+    if type.kind == types.SCALAR or type.kind > types.STRUCT:
+        r.wrong_result("a composite")
+    if type.length != r.count - 3 and type.symbolic_length is None:
+        r.fail(f"{type!r} has {type.length} parts, but {r.count - 3} are given")
+    parts: list[Constant] = []
+    for position in range(3, r.count):
+        part = r.constant(position)
+        wanted = type.part(position - 3)
+        if part.type is not wanted:
+            r.expect(position, wanted)
+        parts.append(part)
+    return constants.composite(type, parts)
+
+
+def _replicated(r: Reader) -> Constant:
+    type = r.type()
+    is_matrix = type.kind == types.OPAQUE and type.element.kind == types.SCALAR
+    if not is_matrix and not types.VECTOR <= type.kind <= types.STRUCT:
+        r.wrong_result("a composite")
+    r.end_at(4)
+    for index in range(type.length if type.kind == types.STRUCT else 1):
+        r.expect(3, type.part(index))
+    return constants.composite(type, [r.constant(3)], constants.SPLAT)
+
+
+def _operation(r: Reader) -> Constant:
+    opcode, type = r.word(3), r.type()
+    if opcode == opcodes.OpCompositeExtract:
+        made = r.constant(4)
+        for position in range(5, r.count):
+            made = made.part(_index(r, made, position))
+    elif opcode == opcodes.OpCompositeInsert:
+        made = _inserted(r, r.constant(5), 6)
+    elif opcode == opcodes.OpVectorShuffle:
+        made = _shuffled(r, type)
+    elif opcode == opcodes.OpSelect:
+        r.expect(5, type)
+        r.expect(6, type)
+        made = _selected(r, r.constant(4), r.constant(5), r.constant(6))
+    else:
+        made = _computed(r, opcode, type)
+    r.expect_result(made.type)
+    if made.depth > MAX_CONSTANT_DEPTH:
+        r.lack(f"specialisation constants are computed more than {MAX_CONSTANT_DEPTH} steps deep")
+    return made
+
+
+def _index(r: Reader, whole: Constant, position: int) -> int:
+    index = r.word(position)
+    if whole.type.kind == types.SCALAR or whole.type.kind > types.STRUCT:
+        r.fail(f"{whole.type!r} has no parts")
+    if index >= whole.length:
+        r.fail(f"index {index} is out of range for {whole.type!r}")
+    return index
+
+
+def _parts(r: Reader, whole: Constant) -> list[Constant]:
+    if whole.length > 0xFFFF:
+        r.refuse("computing on a constant of more than 65,535 parts")
+    return [whole.part(index) for index in range(whole.length)]
+
+
+def _inserted(r: Reader, whole: Constant, position: int) -> Constant:
+    if position == r.count:
+        r.expect(4, whole.type)
+        return r.constant(4)
+    index = _index(r, whole, position)
+    parts = _parts(r, whole)
+    parts[index] = _inserted(r, parts[index], position + 1)
+    return constants.composite(whole.type, parts)
+
+
+def _shuffled(r: Reader, type: Type) -> Constant:
+    if type.kind != types.VECTOR or type.length != r.count - 6:
+        r.wrong_result(f"a vector of {r.count - 6}")
+    choices: list[Constant] = []
+    for position in (4, 5):
+        if r.type_of(position).kind != types.VECTOR or r.type_of(position).element != type.element:
+            r.wrong_type(position, f"a vector of {type.element!r}")
+        choices += _parts(r, r.constant(position))
+    parts: list[Constant] = []
+    for position in range(6, r.count):
+        index = r.word(position)
+        if index >= len(choices) and index != 0xFFFFFFFF:
+            r.fail(f"component {index} is out of range")
+        parts.append(choices[index] if index < len(choices) else constants.null(type.element))
+    return constants.composite(type, parts)
+
+
+def _selected(r: Reader, test: Constant, a: Constant, b: Constant) -> Constant:
+    type = a.type
+    is_vector = test.type.kind == types.VECTOR
+    if test.type.base != types.BOOL or (is_vector and test.type.length != type.shape.components):
+        r.wrong_type(4, "a boolean for each component")
+    if type.kind == types.SCALAR:
+        return constants.expression(type, op.bcsel, [test, a, b])
+    if type.kind > types.MATRIX:
+        r.refuse(f"selecting between constants of {type!r}")
+    parts = [
+        _selected(r, test.part(index) if is_vector else test, a.part(index), b.part(index))
+        for index in range(type.length)
+    ]
+    return constants.composite(type, parts)
+
+
+def _computed(r: Reader, opcode: int, type: Type) -> Constant:
+    rule = rules.for_opcode(opcode)
+    if rule is None or rule.members or not rule.ops[0].has_evaluator:
+        r.refuse(f"opcode {opcode} on specialisation constants")
+    positions = list(range(4, r.count))
+    operands = [r.constant(position) for position in positions]
+    kind = rule.ops[0]
+    if len(operands) != 2 or not rule.fits_plainly(type, operands[0].type, operands[1].type):
+        stand_ins = [Instr(op.undefined, operand.type.shape) for operand in operands]
+        kind = rules.choose(r, rule, type, stand_ins, positions).op
+    if rule.swapped:
+        operands.reverse()
+    if type.kind == types.SCALAR:
+        return constants.expression(type, kind, operands)
+    parts: list[Constant] = []
+    for index in range(type.length):
+        scalars = [each if each.type.kind == types.SCALAR else each.part(index) for each in operands]
+        parts.append(constants.expression(type.element, kind, scalars))
+    return constants.composite(type, parts)

@@ -1,0 +1,205 @@
+"""Variables, access chains, loads, stores and copies."""
+
+from spinir.frontend import aggregates
+from spinir.frontend.reader import Reader, typed
+from spinir.frontend.types import require_sized
+from spinir.nir import derefs, ir, modes, op, types
+from spinir.nir.constants import Constant
+from spinir.nir.ir import Instr, Variable
+from spinir.nir.types import Type
+from spinir.spirv import opcodes
+
+
+def _variable(r: Reader) -> Variable:
+    pointer = r.type()
+    if pointer.kind != types.POINTER or pointer.element.kind == types.VOID:
+        r.wrong_result("a pointer")
+    r.end_at(5)
+    id = r.id(2)
+    variable = Variable(r.names.get(id, ""), pointer.element, pointer.mode)
+    found = r.decorations.get(id)
+    if found is not None:
+        variable.decorations = found.copy()
+    if r.count == 5:
+        r.expect(4, variable.type)
+    return variable
+
+
+def declare_global(r: Reader) -> Variable:
+    variable = _variable(r)
+    mode = variable.mode
+    stated = r.enumerant("StorageClass", 3).name
+    if stated != mode.storage_class and not (mode is modes.SSBO and stated == "Uniform"):
+        r.fail(f"the variable is in {stated}, but its type points to {mode.storage_class}")
+    if mode is modes.FUNCTION_TEMP or mode is modes.GLOBAL or mode is modes.TEXEL:
+        r.fail(f"a variable outside functions cannot be in {stated}")
+    if r.count == 5:
+        if isinstance(r.entity(4), Variable):
+            r.refuse("a global variable that starts as the address of another")
+        variable.initializer = r.constant(4)
+    r.define_entity(variable, r.type())
+    return variable
+
+
+def declare_local(r: Reader) -> None:
+    variable = _variable(r)
+    if variable.mode is not modes.FUNCTION_TEMP:
+        r.fail("a variable in a function must be in the storage class Function")
+    if variable.type.is_aggregate:
+        require_sized(r, variable.type)
+    r.b.function.locals.append(variable)
+    deref = r.b.deref_var(variable)
+    r.define(deref, r.type())
+    if r.count == 5:
+        aggregates.store(r, deref, aggregates.operand(r, 4))
+
+
+def access_chain(r: Reader) -> None:
+    b, result, deref = r.b, r.type(), r.pointer(3)
+    first = 4
+    if r.opcode == opcodes.OpPtrAccessChain or r.opcode == opcodes.OpInBoundsPtrAccessChain:
+        start = b.deref_cast(deref, deref.type, deref.mode, r.type_of(3).stride)
+        deref = b.deref_ptr_as_array(start, r.numbers(4, types.ANY_INT, 1))
+        first = 5
+    for position in range(first, r.count):
+        deref = _step(r, deref, position)
+        if r.opcode == opcodes.OpInBoundsAccessChain:
+            deref.flags |= ir.IN_BOUNDS
+    if result.kind != types.POINTER or (
+        result.element is not deref.type and not types.matches(result.element, deref.type)
+    ):
+        r.wrong_result(f"a pointer to {deref.type!r}")
+    if result.mode is not deref.mode and result.shape is not deref.shape:
+        r.wrong_result(f"a pointer into {deref.mode.storage_class}")
+    r.define(deref, result)
+
+
+def _step(r: Reader, parent: Instr, position: int) -> Instr:
+    type = parent.type
+    if type.kind == types.STRUCT:
+        member = r.entity(position)
+        if not isinstance(member, Constant) or member.symbolic:
+            r.wrong_kind(position, "a plain constant to choose a struct's member")
+        if member.type.kind != types.SCALAR or not member.type.base & types.ANY_INT:
+            r.wrong_type(position, "an integer scalar")
+        if member.bits >= type.length:
+            r.fail(f"member {member.bits} is out of range for {type!r}")
+        return r.b.deref_struct(parent, member.bits)
+    if type.kind == types.SCALAR or (
+        type.kind > types.ARRAY and (type.kind != types.OPAQUE or type.element.kind == types.VOID)
+    ):
+        r.fail(f"{r.title} has too many indices: {type!r} has no parts")
+    index = r.numbers(position, types.ANY_INT, 1)
+    deref = r.b.deref_array(parent, index)
+    deref.flags = index.flags & ir.NON_UNIFORM  # the index may be optimised away
+    return deref
+
+
+def read_access(r: Reader, instr: Instr, position: int) -> int:
+    """Put the memory operands at `position`, if any, on `instr`. Return the position after them."""
+    if position >= r.count:
+        return position
+    after = position + 1
+    for operand in r.mask("MemoryAccess", position):
+        name = operand.name
+        if name == "Volatile":
+            instr.flags |= ir.VOLATILE
+        elif name == "Nontemporal":
+            instr.flags |= ir.NONTEMPORAL
+        elif name == "NonPrivatePointer":
+            instr.flags |= ir.NON_PRIVATE
+        elif name == "Aligned":
+            instr.imm = min(instr.imm, r.word(after)) or r.word(after)
+        elif name == "MakePointerAvailable":
+            instr.set_attrs({"make_available": r.scope(after)})
+        elif name == "MakePointerVisible":
+            instr.set_attrs({"make_visible": r.scope(after)})
+        else:
+            r.refuse(f"the memory operand {name}")
+        after += len(operand.parameters)
+    return after
+
+
+def _is_fixed(deref: Instr) -> bool:
+    """Whether nothing can write here. A Uniform pointer from afar may lead to a BufferBlock."""
+    mode = deref.mode
+    return mode.read_only and (mode is not modes.UBO or derefs.variable_of(deref) is not None)
+
+
+def load(r: Reader) -> None:
+    result, deref = r.type(), r.pointer(3)
+    if result is not deref.type:
+        r.expect_result(deref.type)
+    if result.kind <= types.MATRIX:
+        instr = r.b.load_deref(deref)
+        if r.count > 4:
+            r.end_at(read_access(r, instr, 4))
+        r.define(instr, result)
+    elif result.kind == types.VOID:
+        r.wrong_result("a value")
+    elif (result.is_aggregate or result.is_handle) and _is_fixed(deref):
+        aggregates.define(r, aggregates.load(r, deref), result)
+    elif result.is_aggregate:
+        place = aggregates.temporary(r, "tmp", result)
+        r.end_at(read_access(r, r.b.copy_deref(place, deref), 4))
+        aggregates.define(r, aggregates.at_place(r, place), result)
+    else:
+        instr = r.b.load_deref(deref)
+        r.end_at(read_access(r, instr, 4))
+        r.define(typed(r.b, instr, result), result)
+
+
+def writable(r: Reader, position: int) -> Instr:
+    deref = r.pointer(position)
+    # Compilers of HLSL assign descriptors to one another, and leave it to be legalised.
+    if _is_fixed(deref) and not deref.type.without_arrays().is_handle:
+        r.fail(f"{r.title} cannot write to {deref.mode.storage_class}, which is read-only")
+    return deref
+
+
+def store(r: Reader) -> None:
+    deref = writable(r, 1)
+    r.expect(2, deref.type)
+    if deref.type.kind <= types.MATRIX:
+        instr: Instr | None = r.b.store_deref(deref, r.value(2))
+    else:
+        instr = aggregates.store(r, deref, aggregates.operand(r, 2), whole=r.count > 3)
+    if r.count > 3 and instr is not None:
+        r.end_at(read_access(r, instr, 3))
+
+
+def copy_memory(r: Reader) -> None:
+    target, source = writable(r, 1), r.pointer(2)
+    if not types.matches(target.type, source.type):
+        r.wrong_type(2, f"a pointer to {target.type!r}")
+    require_sized(r, target.type)
+    instr = r.b.copy_deref(target, source)
+    r.end_at(read_access(r, instr, read_access(r, instr, 3)))
+
+
+def array_length(r: Reader) -> None:
+    result, block, member = r.type(), r.pointer(3), r.word(4)
+    type = block.type
+    if type.kind != types.STRUCT or member >= type.length or not type.part(member).is_runtime_array:
+        r.wrong_type(3, f"a pointer to a struct whose member {member} is a runtime array")
+    _require_scalar(r, result, types.ANY_INT)
+    array = r.b.deref_struct(block, member)
+    r.define(r.b.emit(op.deref_buffer_array_length, [array], result.shape), result)
+
+
+def compare_pointers(r: Reader) -> None:
+    result, a, b = r.type(), r.pointer(3), r.pointer(4)
+    if a.shape is not b.shape:
+        r.wrong_type(4, repr(r.type_of(3)))
+    if r.opcode == opcodes.OpPtrDiff:
+        _require_scalar(r, result, types.ANY_INT)
+        start = r.b.deref_cast(a, a.type, a.mode, r.type_of(3).stride)
+        r.define(r.b.emit(op.deref_ptr_diff, [start, b], result.shape), result)
+    else:
+        r.expect_result(types.BOOL_TYPE)
+        r.define(r.b.emit(op.ieq if r.opcode == opcodes.OpPtrEqual else op.ine, [a, b]), result)
+
+
+def _require_scalar(r: Reader, result: Type, bases: int) -> None:
+    if result.kind != types.SCALAR or not result.base & bases:
+        r.wrong_result("an integer scalar")

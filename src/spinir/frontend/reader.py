@@ -1,0 +1,348 @@
+"""The state of a translation: the instruction at hand, and what each id stands for.
+
+Every read is checked, so the other files can take a word or an id at face value.
+"""
+
+from __future__ import annotations
+
+from typing import NoReturn, final
+
+from librt.strings import read_u32_le
+
+from spinir.errors import InvalidShader, Location, SourceFile, Unsupported, printable
+from spinir.frontend.entities import Label, Routine
+from spinir.nir import ir, modes, types
+from spinir.nir.builder import Builder
+from spinir.nir.constants import Constant
+from spinir.nir.decorations import Decoration
+from spinir.nir.ir import Function, Instr, Shader, Variable
+from spinir.nir.modes import Mode
+from spinir.nir.types import Shape, Type
+from spinir.spirv import binary, grammar
+
+
+@final
+class Reader:
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.size = len(data) // 4
+        self.bound = binary.word_at(data, binary.BOUND_WORD)
+        self.at = 0
+        self.opcode = 0
+        self.count = 0  # of words in the instruction at hand
+
+        # By id. An SSA value has a value and a type, and a constant or a global variable gets a
+        # value when a function first uses it. All else is an entity.
+        self.entities: list[object] = [None] * self.bound
+        self.values: list[Instr | None] = [None] * self.bound
+        self.types: list[Type | None] = [None] * self.bound
+
+        self.names: dict[int, str] = {}
+        self.decorations: dict[int, list[Decoration]] = {}
+        self.member_names: dict[int, str] = {}  # these two by `member_key`
+        self.member_decorations: dict[int, list[Decoration]] = {}
+        self.flags: dict[int, int] = {}  # of decorated values
+        self.files: dict[str, SourceFile] = {}
+        self.last_file = SourceFile("")  # the one whose text may be continued
+
+        self.shader = Shader(modes.LIBRARY, "")
+        self.b = Builder(self.shader, Function(""))
+        self.prologue = Builder(self.shader, self.b.function)  # for the top of the function
+        self.routine: Routine | None = None
+        self.pending: list[Routine] = []  # every function reached so far, in order
+        self.used_variables: set[Variable] = set()
+        self.constant_variables: dict[Constant, Variable] = {}
+
+        # A value's `index` is the serial of its block, and it may be used while that is open:
+        # while it dominates the block at hand.
+        self.serial = 0
+        self.entry_serial = 0
+        self.is_open: list[bool] = [True]
+
+    def start(self, shader: Shader) -> None:
+        self.shader = self.b.shader = self.prologue.shader = shader
+        self.pending = []
+        self.used_variables = set()
+        self.constant_variables = {}
+
+    # Words
+
+    def seek(self, at: int) -> None:
+        """Move to an instruction whose length has been checked."""
+        first: int = read_u32_le(self.data, 4 * at)
+        self.at = at
+        self.opcode = first & 0xFFFF
+        self.count = first >> 16
+
+    def step_to(self, at: int) -> None:
+        """Move to an instruction that is seen for the first time."""
+        self.seek(at)
+        if self.count == 0:
+            self.fail("an instruction has a word count of 0")
+        if at + self.count > self.size:
+            self.fail(f"the module ends inside {self.title}, which needs {self.count} words")
+
+    def word(self, position: int) -> int:
+        if position >= self.count:
+            self.fail(f"{self.title} has too few operands")
+        value: int = read_u32_le(self.data, 4 * (self.at + position))
+        return value
+
+    def end_at(self, position: int) -> None:
+        if self.count > position:
+            self.fail(f"{self.title} has too many operands")
+
+    def string(self, position: int) -> tuple[str, int]:
+        """A literal string, and the position after it."""
+        if binary.string_end(self.data, self.at + position, self.at + self.count) < 0:
+            self.fail(f"a string runs past the end of {self.title}")
+        text, after = binary.read_string(self.data, self.at + position, self.at + self.count)
+        return text, after - self.at
+
+    def enumerant(self, kind: str, position: int) -> grammar.Enumerant:
+        found = grammar.enumerant(kind, self.word(position))
+        if found is None:
+            self.refuse(f"{kind} {self.word(position)}, which is in no grammar that we know,")
+        return found
+
+    def mask(self, kind: str, position: int) -> list[grammar.Enumerant]:
+        found = grammar.enumerants_in(kind, self.word(position))
+        if found is None:
+            self.refuse(f"{kind} 0x{self.word(position):x}, which has a bit that we do not know,")
+        return found
+
+    # Ids
+
+    def id(self, position: int) -> int:
+        id = self.word(position)
+        if id == 0 or id >= self.bound:
+            self.fail(f"id {id} is out of range: the bound is {self.bound}")
+        return id
+
+    def new_id(self, position: int) -> int:
+        id = self.id(position)
+        if self.entities[id] is not None or self.types[id] is not None:
+            self.fail(f"{self.name_of(position)} is defined twice")
+        return id
+
+    def entity(self, position: int) -> object:
+        return self.entities[self.id(position)]
+
+    def type(self, position: int = 1) -> Type:
+        """The type that an operand names: by default, the result type."""
+        entity = self.entities[self.id(position)]
+        if not isinstance(entity, Type):
+            self.wrong_kind(position, "a type")
+        return entity
+
+    def type_of(self, position: int) -> Type:
+        found = self.types[self.id(position)]
+        if found is None:
+            self.wrong_kind(position, "a value")
+        return found
+
+    def constant(self, position: int) -> Constant:
+        entity = self.entities[self.id(position)]
+        if not isinstance(entity, Constant):
+            self.wrong_kind(position, "a constant")
+        return entity
+
+    def literal(self, position: int) -> int:
+        """An operand that must be an integer constant, such as a scope."""
+        constant = self.constant(position)
+        if constant.type.kind != types.SCALAR or not constant.type.base & types.ANY_INT:
+            self.wrong_type(position, "an integer scalar")
+        if constant.symbolic:
+            self.refuse(f"a specialisation constant as operand {self.name_of(position)}")
+        return constant.bits
+
+    def scope(self, position: int) -> str:
+        value = self.literal(position)
+        if value >= len(ir.SCOPES):
+            self.fail(f"{value} is not a scope")
+        return ir.SCOPES[value]
+
+    def label(self, position: int) -> Label:
+        entity = self.entities[self.id(position)]
+        if not isinstance(entity, Label):
+            self.wrong_kind(position, "a label")
+        return entity
+
+    def value(self, position: int) -> Instr:
+        """An operand that is no struct or array. A pointer or a descriptor is a deref."""
+        id = self.id(position)
+        value = self.values[id]
+        if value is not None and self.is_open[value.index]:
+            return value
+        return self._global_value(position, id)
+
+    def _global_value(self, position: int, id: int) -> Instr:
+        entity, top = self.entities[id], self.prologue
+        top.word = self.at
+        if isinstance(entity, Variable):
+            self.used_variables.add(entity)
+            value = top.deref_var(entity)
+        elif isinstance(entity, Constant) and not entity.type.is_aggregate:
+            value = typed(top, top.constant(entity), entity.type)
+        elif self.values[id] is not None:
+            self.fail(f"the definition of {self.name_of(position)} does not dominate this use")
+        elif self.types[id] is not None:
+            self.wrong_type(position, "a scalar, a vector, a matrix or a pointer")
+        else:
+            self.wrong_kind(position, "a value")
+        value.index = self.entry_serial
+        self.values[id] = value
+        return value
+
+    def require_open(self, values: list[Instr]) -> None:
+        for value in values:
+            if not self.is_open[value.index]:
+                self.fail("the definition of an operand does not dominate this use")
+
+    def pointer(self, position: int) -> Instr:
+        value = self.value(position)
+        if self.type_of(position).kind != types.POINTER:
+            self.wrong_type(position, "a pointer")
+        return value
+
+    def numbers(self, position: int, bases: int, components: int = 0) -> Instr:
+        """A scalar or vector of one of these bases, with this many components if any are given."""
+        value, found = self.value(position), self.type_of(position)
+        if (
+            not found.base & bases
+            or found.kind == types.MATRIX
+            or (components != 0 and components != found.shape.components)
+        ):
+            kind = "float" if bases == types.FLOAT else "boolean" if bases == types.BOOL else ""
+            kind = kind or ("integer" if bases == types.ANY_INT else "numeric")
+            size = f"vector of {components}" if components > 1 else "scalar or vector"
+            article = "an" if kind == "integer" else "a"
+            self.wrong_type(position, f"{article} {kind} {'scalar' if components == 1 else size}")
+        return value
+
+    def expect(self, position: int, wanted: Type) -> None:
+        found = self.type_of(position)
+        if found is not wanted and not types.matches(found, wanted):
+            self.wrong_type(position, repr(wanted))
+
+    def expect_result(self, wanted: Type) -> None:
+        found = self.type()
+        if found is not wanted and not types.matches(found, wanted):
+            self.wrong_result(repr(wanted))
+
+    def define(self, value: Instr, result_type: Type) -> None:
+        """Make this the result of the instruction at hand."""
+        id = self.new_id(2)
+        is_new = value.index == 0
+        if is_new:
+            value.index = self.serial
+        self.values[id] = value
+        self.types[id] = result_type
+        if len(self.flags) != 0 and id in self.flags:
+            self._decorate(value, id, is_new)
+
+    def _decorate(self, value: Instr, id: int, is_new: bool) -> None:
+        # A copy or a bitcast shares its source's instruction, which must not become less precise.
+        value.flags |= self.flags[id] if is_new else self.flags[id] & ir.NON_UNIFORM
+        for decoration in self.decorations.get(id, []):
+            if decoration.name == "FPFastMathMode" and is_new:
+                value.set_attrs({"fp_fast_math": decoration.operands[0]})
+
+    def define_entity(self, entity: object, result_type: Type) -> None:
+        id = self.new_id(2)
+        self.entities[id] = entity
+        self.types[id] = result_type
+
+    def decorations_of(self, id: int) -> list[Decoration]:
+        found = self.decorations.get(id)
+        return [] if found is None else found
+
+    def undefined(self, shape: Shape) -> Instr:
+        return self.at_top(self.prologue.undef(shape))
+
+    def integer(self, value: int) -> Instr:
+        return self.at_top(self.prologue.imm_int(value))
+
+    def at_top(self, value: Instr) -> Instr:
+        value.index = self.entry_serial
+        value.word = self.at
+        return value
+
+    # Errors
+
+    @property
+    def title(self) -> str:
+        info = grammar.instruction(self.opcode)
+        return f"opcode {self.opcode}" if info is None else info.name
+
+    def name_of(self, position: int) -> str:
+        from spinir.spirv.disassembler import Disassembler
+
+        return Disassembler(self.data).id_text(self.word(position))
+
+    def _report(self, cause: str) -> str:
+        from spinir.spirv.disassembler import instruction_text
+
+        lines = [f"word {self.at}: error: {cause}", f"  {instruction_text(self.data, self.at)}"]
+        notes: list[str] = []
+        location: Location | None = self.b.location
+        if location is not None:
+            notes.append(f"from {location}")
+        if self.routine is not None:
+            notes.append(f"in function {printable(self.b.function.name) or self.routine.id}")
+        if notes:
+            lines.append(f"  note: {', '.join(notes)}")
+        return "\n".join(lines)
+
+    def fail(self, cause: str) -> NoReturn:
+        raise InvalidShader(self._report(cause))
+
+    def refuse(self, feature: str) -> NoReturn:
+        raise Unsupported(self._report(f"{feature} is not supported"))
+
+    def lack(self, cause: str) -> NoReturn:
+        raise Unsupported(self._report(cause))
+
+    def misplaced(self, place: str) -> NoReturn:
+        """For an instruction that no file has taken."""
+        info = grammar.instruction(self.opcode)
+        if info is None:
+            self.fail(f"there is no instruction with opcode {self.opcode}")
+        if info.capabilities and not grammar.implied_capabilities(self.shader.capabilities) & set(
+            info.capabilities
+        ):
+            self.fail(f"{info.name} needs the capability {' or '.join(info.capabilities)}")
+        if info.capabilities and info.version != binary.FIRST_VERSION:
+            self.refuse(info.name)
+        self.fail(f"{info.name} cannot stand {place}")
+
+    def wrong_kind(self, position: int, wanted: str) -> NoReturn:
+        id = self.id(position)
+        if self.entities[id] is None and self.types[id] is None:
+            self.fail(f"{self.name_of(position)} is not defined before {self.title} uses it")
+        self.fail(f"{self.title} needs {wanted}, which {self.name_of(position)} is not")
+
+    def wrong_type(self, position: int, wanted: str) -> NoReturn:
+        found = self.type_of(position)
+        self.fail(f"{self.title} needs {wanted}, but {self.name_of(position)} is {found!r}")
+
+    def wrong_result(self, wanted: str) -> NoReturn:
+        self.fail(f"{self.title} gives {wanted} here, but its result type is {self.type()!r}")
+
+
+def member_key(struct: int, member: int) -> int:
+    return struct << 32 | member
+
+
+def handle_mode(handle: Type) -> Mode:
+    """Where descriptors of this type live."""
+    return modes.IMAGE if handle.kind == types.IMAGE and handle.image.sampled != 1 else modes.UNIFORM
+
+
+def typed(b: Builder, value: Instr, type: Type) -> Instr:
+    """Give a pointer or a descriptor its type back. Other values pass through."""
+    if type.kind == types.POINTER:
+        return b.deref_cast(value, type.element, type.mode, type.stride)
+    if type.is_handle:
+        return b.deref_cast(value, type, handle_mode(type))
+    return value

@@ -1,0 +1,60 @@
+"""The capabilities that the front end translates."""
+
+from typing import Final
+
+CAPABILITIES: Final = frozenset(
+    """
+    Matrix Shader Geometry Tessellation Linkage GeometryPointSize TessellationPointSize
+    GeometryStreams TransformFeedback ClipDistance CullDistance MultiViewport DrawParameters
+    ShaderLayer ShaderViewportIndex ShaderViewportIndexLayerEXT ShaderViewportMaskNV
+    DeviceGroup MultiView PerViewAttributesNV MeshShadingEXT
+
+    Int8 Int16 Int64 Float16 Float64 BFloat16TypeKHR BFloat16DotProductKHR Float8EXT
+    StorageBuffer8BitAccess UniformAndStorageBuffer8BitAccess StoragePushConstant8
+    StorageBuffer16BitAccess UniformAndStorageBuffer16BitAccess StoragePushConstant16
+    StorageInputOutput16 WorkgroupMemoryExplicitLayoutKHR
+    WorkgroupMemoryExplicitLayout8BitAccessKHR WorkgroupMemoryExplicitLayout16BitAccessKHR
+    DenormPreserve DenormFlushToZero SignedZeroInfNanPreserve RoundingModeRTE RoundingModeRTZ
+    FloatControls2 FMAKHR BitInstructions ReplicatedCompositesEXT ExpectAssumeKHR OptNoneEXT
+    DotProduct DotProductInputAll DotProductInput4x8Bit DotProductInput4x8BitPacked
+    UniformDecoration ShaderClockKHR
+
+    VariablePointers VariablePointersStorageBuffer PhysicalStorageBufferAddresses
+    VulkanMemoryModel VulkanMemoryModelDeviceScope Int64Atomics AtomicFloat16VectorNV
+    AtomicFloat16AddEXT AtomicFloat32AddEXT AtomicFloat64AddEXT
+    AtomicFloat16MinMaxEXT AtomicFloat32MinMaxEXT AtomicFloat64MinMaxEXT
+
+    Image1D Sampled1D ImageRect SampledRect ImageBuffer SampledBuffer ImageCubeArray
+    SampledCubeArray ImageMSArray ImageQuery ImageGatherExtended InputAttachment MinLod
+    SparseResidency StorageImageMultisample StorageImageExtendedFormats Int64ImageEXT
+    StorageImageReadWithoutFormat StorageImageWriteWithoutFormat ImageGatherBiasLodAMD
+    ImageReadWriteLodAMD Float16ImageAMD
+
+    ShaderNonUniform RuntimeDescriptorArray
+    UniformBufferArrayDynamicIndexing UniformBufferArrayNonUniformIndexing
+    StorageBufferArrayDynamicIndexing StorageBufferArrayNonUniformIndexing
+    SampledImageArrayDynamicIndexing SampledImageArrayNonUniformIndexing
+    StorageImageArrayDynamicIndexing StorageImageArrayNonUniformIndexing
+    InputAttachmentArrayDynamicIndexing InputAttachmentArrayNonUniformIndexing
+    UniformTexelBufferArrayDynamicIndexing UniformTexelBufferArrayNonUniformIndexing
+    StorageTexelBufferArrayDynamicIndexing StorageTexelBufferArrayNonUniformIndexing
+
+    SampleRateShading InterpolationFunction DerivativeControl DemoteToHelperInvocation
+    FragmentBarycentricKHR FragmentShadingRateKHR FragmentDensityEXT FragmentFullyCoveredEXT
+    StencilExportEXT SampleMaskPostDepthCoverage
+    ComputeDerivativeGroupQuadsKHR ComputeDerivativeGroupLinearKHR
+
+    SubgroupBallotKHR SubgroupVoteKHR Groups GroupUniformArithmeticKHR QuadControlKHR
+    GroupNonUniform GroupNonUniformVote GroupNonUniformBallot GroupNonUniformArithmetic
+    GroupNonUniformShuffle GroupNonUniformShuffleRelative GroupNonUniformClustered
+    GroupNonUniformQuad GroupNonUniformRotateKHR
+
+    RayTracingKHR RayQueryKHR RayTraversalPrimitiveCullingKHR RayCullMaskKHR
+    RayTracingPositionFetchKHR RayQueryPositionFetchKHR
+
+    CooperativeMatrixKHR BFloat16CooperativeMatrixKHR Float8CooperativeMatrixEXT
+    TensorAddressingNV CooperativeMatrixTensorAddressingNV CooperativeMatrixBlockLoadsNV
+    CooperativeMatrixReductionsNV CooperativeMatrixConversionsNV
+    CooperativeMatrixPerElementOperationsNV
+    """.split()
+)
