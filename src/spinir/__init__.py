@@ -1,1 +1,54 @@
-"""A SPIR-V to NIR shader compiler."""
+"""A SPIR-V to NIR shader compiler. Each name is imported when it is first used."""
+
+from importlib import import_module
+
+from spinir.errors import BindingError, DeviceError, Error, InvalidShader, Timeout, Unsupported
+from spinir.nir import ir
+from spinir.nir.ir import Shader
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from spinir.loading import load, load_all
+    from spinir.nir.text.parser import parse
+    from spinir.nir.validate import validate
+    from spinir.passes.registry import run_pass
+    from spinir.profiles import Profile
+
+COMPILED = not (ir.__file__ or "").endswith(".py")  # whether this is the mypyc build
+
+_HOMES = {
+    "load": "loading",
+    "load_all": "loading",
+    "parse": "nir.text.parser",
+    "validate": "nir.validate",
+    "run_pass": "passes.registry",
+    "Profile": "profiles",
+}
+
+__all__ = [
+    "COMPILED",
+    "BindingError",
+    "DeviceError",
+    "Error",
+    "InvalidShader",
+    "Profile",
+    "Shader",
+    "Timeout",
+    "Unsupported",
+    "load",
+    "load_all",
+    "parse",
+    "run_pass",
+    "validate",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'spinir' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"spinir.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

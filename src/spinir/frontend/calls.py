@@ -33,7 +33,7 @@ def _load_param(r: Reader, index: int, shape: Shape) -> Instr:
 
 def declare_signature(r: Reader, routine: Routine, function: Function) -> None:
     r.seek(routine.at)
-    controls = annotations.read_controls(r, "FunctionControl", 3) or []
+    controls = decorate.read_controls(r, "FunctionControl", 3) or []
     function.decorations = r.decorations_of(routine.id) + controls
     result = function.return_type = routine.type.result
     if result.kind != types.VOID:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import final
 
-from spinir.frontend import annotations, body, calls, cases, scan
+from spinir.frontend import decorate, body, calls, cases, scan
 from spinir.frontend.cases import Case
 from spinir.frontend.edges import Edge, Edges
 from spinir.frontend.entities import Label, Routine
@@ -155,7 +155,7 @@ class _Flow:
     def selection(self, label: Label, test: Instr, yes: Label, no: Label) -> Edge | None:
         r = self.r
         r.seek(label.merge_at)
-        merge, control = r.label(1), annotations.read_controls(r, "SelectionControl", 2)
+        merge, control = r.label(1), decorate.read_controls(r, "SelectionControl", 2)
         is_wrapped = merge.is_reached_early and not merge.is_exit
         stop = None if is_wrapped else merge
         if is_wrapped:
@@ -205,7 +205,7 @@ class _Flow:
         if merge is again or merge is header or again.is_exit:
             r.fail("a loop needs a merge block and a continue target of its own")
         scope = self.open(merge, again)
-        scope.node.control = annotations.read_controls(r, "LoopControl", 3)
+        scope.node.control = decorate.read_controls(r, "LoopControl", 3)
         phis = edge.values = [b.phi([value]) for value in edge.values]
         self.edges.enter(edge)
         again.is_exit = True

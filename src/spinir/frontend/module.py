@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import final
 
 from spinir.errors import Unsupported, printable
-from spinir.frontend import annotations, calls, cfg, constants, debug, extended, memory, scan
+from spinir.frontend import decorate, calls, cfg, constants, debug, extended, memory, scan
 from spinir.frontend import types as type_declarations
 from spinir.frontend.entities import EntryPoint, Routine
 from spinir.frontend.reader import Reader, member_key
@@ -42,7 +42,7 @@ class Module:
             r.step_to(at)
             opcode = r.opcode
             if opcode == spv.OpDecorate or opcode == spv.OpDecorateString:
-                annotations.decorate(r)
+                decorate.apply(r)
             elif opcode == spv.OpVariable:
                 self._variables[r.id(2)] = memory.declare_global(r)
             elif opcode == spv.OpFunction:
@@ -62,7 +62,7 @@ class Module:
         for at in self._deferred:
             r.seek(at)
             if r.opcode == spv.OpDecorateId:
-                annotations.decorate_by_id(r)
+                decorate.apply_by_id(r)
             else:
                 self._read_execution_mode()
 
@@ -70,7 +70,7 @@ class Module:
         r = self._r
         opcode = r.opcode
         if opcode == spv.OpMemberDecorate or opcode == spv.OpMemberDecorateString:
-            annotations.decorate_member(r)
+            decorate.apply_to_member(r)
         elif opcode == spv.OpName:
             r.names[r.id(1)] = r.string(2)[0]
         elif opcode == spv.OpMemberName:
@@ -92,9 +92,9 @@ class Module:
         elif opcode in (spv.OpExecutionMode, spv.OpExecutionModeId, spv.OpDecorateId):
             self._deferred.append(r.at)
         elif opcode == spv.OpDecorationGroup:
-            r.entities[r.new_id(1)] = annotations.GROUP
+            r.entities[r.new_id(1)] = decorate.GROUP
         elif opcode == spv.OpGroupDecorate or opcode == spv.OpGroupMemberDecorate:
-            annotations.apply_group(r)
+            decorate.apply_group(r)
         elif opcode == spv.OpString:
             r.entities[r.new_id(1)] = r.string(2)[0]
         elif opcode == spv.OpSource or opcode == spv.OpSourceContinued:
@@ -140,7 +140,7 @@ class Module:
 
     def _read_execution_mode(self) -> None:
         r = self._r
-        mode, after = annotations.read_enumerant(r, r.enumerant("ExecutionMode", 2), 3)
+        mode, after = decorate.read_enumerant(r, r.enumerant("ExecutionMode", 2), 3)
         r.end_at(after)
         entries = [entry for entry in self.entry_points if entry.function == r.id(1)]
         if not entries:

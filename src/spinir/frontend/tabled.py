@@ -1,6 +1,6 @@
 """Instructions that need nothing but their row in the op tables and their line in the grammar."""
 
-from spinir.frontend import aggregates, annotations, calls, cooperative, rules
+from spinir.frontend import aggregates, decorate, calls, cooperative, rules
 from spinir.frontend.entities import Operand, Routine
 from spinir.frontend.reader import Reader
 from spinir.frontend.rules import Rule
@@ -100,7 +100,7 @@ def _index(r: Reader, kind: str, position: int) -> Attr:
         return r.scope(position)
     if kind == "IdRef":
         return calls.reach(r, position)
-    return annotations.read_literal(r, kind, position)
+    return decorate.read_literal(r, kind, position)
 
 
 def require_subgroup(r: Reader, position: int) -> None:

@@ -102,15 +102,15 @@ def _decorate(r: Reader, id: int, decoration: Decoration) -> None:
     _append(r.decorations, id, decoration)
 
 
-def decorate(r: Reader) -> None:
+def apply(r: Reader) -> None:
     _decorate(r, r.id(1), read_decoration(r, 2))
 
 
-def decorate_member(r: Reader) -> None:
+def apply_to_member(r: Reader) -> None:
     _append(r.member_decorations, member_key(r.id(1), r.word(2)), read_decoration(r, 3))
 
 
-def decorate_by_id(r: Reader) -> None:
+def apply_by_id(r: Reader) -> None:
     """Runs after the declarations, since its operands are among them."""
     if r.enumerant("Decoration", 2).name == "CounterBuffer":
         # It says how HLSL paired two buffers, and a name may be missing or shared.

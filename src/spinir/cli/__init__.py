@@ -1,0 +1,1 @@
+"""The commands. Each file has `add_arguments(parser)` and `run(arguments) -> exit status`."""

@@ -1,0 +1,32 @@
+"""The `spinir` command, which only imports the subcommand that it runs."""
+
+import argparse
+import sys
+from importlib import import_module
+
+from spinir.cli import status
+
+# Each is a module of this package, whose docstring is its help.
+COMMANDS = {
+    "nir": "print shaders as NIR",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    return status.guarded(lambda: _run(sys.argv[1:] if argv is None else argv))
+
+
+def _run(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="spinir", description="A SPIR-V to NIR shader compiler.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter
+        )
+        if argv[:1] == [name]:
+            module = import_module(f"spinir.cli.{name}")
+            command.description = module.__doc__
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    return int(arguments.run(arguments))
