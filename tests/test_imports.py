@@ -23,6 +23,8 @@ MAY_IMPORT = {
     "passes": {"nir"},
     "interface": COMPILER,
     "writer": {"spirv", "nir", "interface"},
+    "sources": {"spirv", "nir", "compilers"},
+    "loading": COMPILER | {"sources"},
     "runtime": {"nir"},
     "backends": COMPILER | {"writer", "runtime"},
     "sanitizer": COMPILER | {"writer", "runtime", "backends"},

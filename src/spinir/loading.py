@@ -100,7 +100,9 @@ def _choose(
     raise Error(f"error: the module has {problem}" + (f". It has:{listing}" if offered else ""))
 
 
-def _copy(shader: Shader, profile: Profile | None, entry: str | None, stage: Stage | None) -> Shader:
+def _copy(
+    shader: Shader, profile: Profile | None, entry: str | None, stage: Stage | None
+) -> Shader:
     from spinir.nir.clone import clone_shader
 
     _choose([] if shader.entrypoint is None else [(shader.name, shader.stage)], entry, stage, True)

@@ -15,7 +15,9 @@ from spinir.spirv import binary
 Path = str | os.PathLike[str]
 Defines = Mapping[str, object] | Iterable[str] | None
 Includes = Path | Sequence[Path]
-Spec = Mapping[int, int | float] | Mapping[str, int | float] | Mapping[int | str, int | float] | None
+Spec = (
+    Mapping[int, int | float] | Mapping[str, int | float] | Mapping[int | str, int | float] | None
+)
 
 
 @final

@@ -14,7 +14,9 @@ def main(argv: list[str] | None = None) -> int:
 
 def _run(argv: list[str] | None) -> int:
     parser = argparse.ArgumentParser(prog="spirv2nir", description=__doc__)
-    parser.add_argument("file", metavar="FILE", help="SPIR-V, its assembly, or - for standard input")
+    parser.add_argument(
+        "file", metavar="FILE", help="SPIR-V, its assembly, or - for standard input"
+    )
     parser.add_argument("-s", "--stage", help="vs, tcs, tes, gs, fs, cs, cl, task or mesh")
     parser.add_argument("-e", "--entry", help="the entry point's name")
     arguments = parser.parse_args(argv)

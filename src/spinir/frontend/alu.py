@@ -63,7 +63,9 @@ def bitcast(r: Reader) -> None:
             r.fail(f"{r.title} cannot convert {found!r} to {result!r}")
     old, new = value.shape, result.shape
     if r.opcode != opcodes.OpBitcast:
-        pointer, integer = (found, result) if r.opcode == opcodes.OpConvertPtrToU else (result, found)
+        pointer, integer = (
+            (found, result) if r.opcode == opcodes.OpConvertPtrToU else (result, found)
+        )
         if pointer.kind != types.POINTER or integer.length or not integer.base & types.ANY_INT:
             r.fail(f"{r.title} cannot convert {found!r} to {result!r}")
         value = b.resize(op.u2u, value, new.bits)

@@ -48,13 +48,19 @@ def barrier(r: Reader) -> None:
     is_control = r.opcode == opcodes.OpControlBarrier
     first = 2 if is_control else 1
     r.end_at(first + 2)
-    execution, scope, semantics = r.scope(1) if is_control else "NONE", r.scope(first), r.literal(first + 1)
+    execution, scope, semantics = (
+        r.scope(1) if is_control else "NONE",
+        r.scope(first),
+        r.literal(first + 1),
+    )
     generator = binary.word_at(r.data, 2)
     is_early_glslang = generator >> 16 == _GLSLANG and generator & 0xFFFF < 3
     if is_control and is_early_glslang and semantics == 0 and r.shader.stage is modes.COMPUTE:
         # It left out the fence that GLSL's barrier() promises, and drivers put it back.
         execution, scope, semantics = "WORKGROUP", "WORKGROUP", _WORKGROUP_FENCE
-    r.b.emit(op.barrier, [], NO_VALUE, {"execution_scope": execution, **_ordering(scope, semantics)})
+    r.b.emit(
+        op.barrier, [], NO_VALUE, {"execution_scope": execution, **_ordering(scope, semantics)}
+    )
 
 
 def _target(r: Reader, position: int, writes: bool) -> tuple[list[Instr], Type]:
@@ -100,7 +106,9 @@ def compare_exchange(r: Reader) -> None:
     attrs: Attrs = {"atomic_op": "cmpxchg", **_ordering(r.scope(4), r.literal(5))}
     if r.literal(6):
         attrs["unequal_semantics"] = r.literal(6)
-    r.define(r.b.emit(kind, [*sources, _data(r, 8, type), _data(r, 7, type)], type.shape, attrs), type)
+    r.define(
+        r.b.emit(kind, [*sources, _data(r, 8, type), _data(r, 7, type)], type.shape, attrs), type
+    )
 
 
 def load(r: Reader) -> None:

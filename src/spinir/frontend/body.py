@@ -92,7 +92,9 @@ _HANDLERS: Final[dict[int, Handler]] = {
     spv.OpSampledImage: images.combine,
     spv.OpImage: images.image_of,
     **dict.fromkeys(range(spv.OpImageSampleImplicitLod, spv.OpImageFetch), images.sample),
-    **dict.fromkeys(range(spv.OpImageSparseSampleImplicitLod, spv.OpImageSparseFetch), images.sample),
+    **dict.fromkeys(
+        range(spv.OpImageSparseSampleImplicitLod, spv.OpImageSparseFetch), images.sample
+    ),
     spv.OpImageGather: images.sample,
     spv.OpImageDrefGather: images.sample,
     spv.OpImageSparseGather: images.sample,

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import final
 
-from spinir.frontend import decorate, body, calls, cases, scan
+from spinir.frontend import body, calls, cases, decorate, scan
 from spinir.frontend.cases import Case
 from spinir.frontend.edges import Edge, Edges
 from spinir.frontend.entities import Label, Routine
@@ -139,7 +139,7 @@ class _Flow:
     def conditional(
         self, label: Label, test: Instr, yes: Label, no: Label, stop: Label | None
     ) -> Edge | None:
-        """A conditional branch with no merge of its own, where one side is a break or a continue."""
+        """A conditional branch with no merge of its own, where one side breaks or continues."""
         if yes is no:
             return self.edges.make(label, yes)
         if not yes.is_exit and not no.is_exit:

@@ -174,7 +174,22 @@ def _selected(r: Reader, test: Constant, a: Constant, b: Constant) -> Constant:
     return constants.composite(type, parts)
 
 
+def _converted(r: Reader, source: Constant, type: Type) -> Constant:
+    if not source.type.base & types.ANY_FLOAT or source.type.kind == types.MATRIX:
+        r.wrong_type(4, "a float scalar or vector")
+    if not type.base & types.ANY_FLOAT or type.kind != source.type.kind or type.length != source.length:
+        r.wrong_result("a float for each component")
+    if type.kind == types.VECTOR:
+        parts = [_converted(r, part, type.element) for part in _parts(r, source)]
+        return constants.composite(type, parts)
+    is_plain = type.base == source.type.base == types.FLOAT
+    kind = op.f2f[type.shape.bits] if is_plain else op.convert_alu_types
+    return constants.expression(type, kind, [source])
+
+
 def _computed(r: Reader, opcode: int, type: Type) -> Constant:
+    if opcode == opcodes.OpFConvert:
+        return _converted(r, r.constant(4), type)
     rule = rules.for_opcode(opcode)
     if rule is None or rule.members or not rule.ops[0].has_evaluator:
         r.refuse(f"opcode {opcode} on specialisation constants")
@@ -190,6 +205,8 @@ def _computed(r: Reader, opcode: int, type: Type) -> Constant:
         return constants.expression(type, kind, operands)
     parts: list[Constant] = []
     for index in range(type.length):
-        scalars = [each if each.type.kind == types.SCALAR else each.part(index) for each in operands]
+        scalars = [
+            each if each.type.kind == types.SCALAR else each.part(index) for each in operands
+        ]
         parts.append(constants.expression(type.element, kind, scalars))
     return constants.composite(type, parts)

@@ -24,7 +24,9 @@ _COMMON: Final[dict[int, Decoration]] = {}
 _COMMON_LIMIT: Final = 1024
 
 
-def read_enumerant(r: Reader, enumerant: grammar.Enumerant, position: int) -> tuple[Decoration, int]:
+def read_enumerant(
+    r: Reader, enumerant: grammar.Enumerant, position: int
+) -> tuple[Decoration, int]:
     """An enumerant with the parameters that start at `position`, and the position after them."""
     operands: list[Operand] = []
     for parameter in enumerant.parameters:

@@ -127,7 +127,9 @@ class Edges:
         r, label = self.r, edge.target
         if label.serial >= r.entry_serial:
             r.seek(edge.source.end)
-            r.fail(f"the branch to block {label.id} does not follow the rules of structured control")
+            r.fail(
+                f"the branch to block {label.id} does not follow the rules of structured control"
+            )
         self.resume(edge.source)
         label.dominator = edge.source
         label.depth = edge.source.depth + 1
@@ -143,7 +145,9 @@ class Edges:
             elif r.type().is_aggregate:
                 # The temporary is written again on the way to the next trip, so read it now.
                 current = aggregates.at_place(r, self._temporary())
-                aggregates.define(r, aggregates.at_place(r, aggregates.copied(r, current)), r.type())
+                aggregates.define(
+                    r, aggregates.at_place(r, aggregates.copied(r, current)), r.type()
+                )
             else:
                 self._define_phi(edge.values[index])
                 index += 1

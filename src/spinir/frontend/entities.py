@@ -57,7 +57,9 @@ class Routine:
 
 @final
 class EntryPoint:
-    def __init__(self, at: int, stage: Stage, function: int, name: str, interface: list[int]) -> None:
+    def __init__(
+        self, at: int, stage: Stage, function: int, name: str, interface: list[int]
+    ) -> None:
         self.at = at
         self.stage = stage
         self.function = function

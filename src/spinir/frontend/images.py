@@ -38,7 +38,9 @@ class _Access:
         self.flags = 0
         self.extension = ""  # "int" or "uint", if an operand says how texels widen
 
-    def read_coordinate(self, position: int, bases: int, extra: int = 0, layered: bool = True) -> None:
+    def read_coordinate(
+        self, position: int, bases: int, extra: int = 0, layered: bool = True
+    ) -> None:
         r, info = self.r, self.info
         value = r.numbers(position, bases)
         is_face = info.dim == "Cube" and not bases & types.FLOAT  # the layer is folded into it
@@ -95,7 +97,9 @@ class _Access:
         if texel.kind > types.VECTOR or not texel.base & _NUMBER or texel.length > 4:
             self.r.fail(f"{texel!r} cannot hold a texel")
         sign = "int" if texel.base == types.INT else "uint"
-        return f"{'float' if texel.base == types.FLOAT else self.extension or sign}{texel.shape.bits}"
+        return (
+            f"{'float' if texel.base == types.FLOAT else self.extension or sign}{texel.shape.bits}"
+        )
 
     def emit_tex(self, kind: Op, result: Type) -> Instr:
         instr = self.finish(Instr(kind, result.shape), "dest_type", result)
@@ -134,7 +138,11 @@ def _texel_type(r: Reader, is_sparse: bool) -> Type:
     result = r.type()
     if not is_sparse:
         return result
-    if result.kind != types.STRUCT or result.length != 2 or result.part(0).shape is not types.SHAPE_32:
+    if (
+        result.kind != types.STRUCT
+        or result.length != 2
+        or result.part(0).shape is not types.SHAPE_32
+    ):
         r.wrong_result("a struct of a 32-bit code and a texel")
     return result.part(1)
 
@@ -168,7 +176,7 @@ def image_of(r: Reader) -> None:
 
 
 def sample(r: Reader) -> None:
-    """Every OpImage[Sparse]Sample* and Gather. The instruction's name says which operands it has."""
+    """Every OpImage[Sparse]Sample* and Gather. The name says which operands it has."""
     name, access = r.title, _Access(r, 3, types.SAMPLED_IMAGE)
     sources, is_sparse, is_gather = access.sources, "Sparse" in name, "Gather" in name
     is_kernel = r.shader.stage is modes.KERNEL

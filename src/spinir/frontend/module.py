@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import final
 
 from spinir.errors import Unsupported, printable
-from spinir.frontend import decorate, calls, cfg, constants, debug, extended, memory, scan
+from spinir.frontend import calls, cfg, constants, debug, decorate, extended, memory, scan
 from spinir.frontend import types as type_declarations
 from spinir.frontend.entities import EntryPoint, Routine
 from spinir.frontend.reader import Reader, member_key
@@ -47,7 +47,9 @@ class Module:
                 self._variables[r.id(2)] = memory.declare_global(r)
             elif opcode == spv.OpFunction:
                 self._routines.append(scan.scan_function(r))
-            elif not (constants.declare(r) or self._read_preamble() or type_declarations.declare(r)):
+            elif not (
+                constants.declare(r) or self._read_preamble() or type_declarations.declare(r)
+            ):
                 r.misplaced("outside a function")
             at = r.at + r.count
         if not self._has_memory_model:

@@ -336,7 +336,9 @@ def member_key(struct: int, member: int) -> int:
 
 def handle_mode(handle: Type) -> Mode:
     """Where descriptors of this type live."""
-    return modes.IMAGE if handle.kind == types.IMAGE and handle.image.sampled != 1 else modes.UNIFORM
+    return (
+        modes.IMAGE if handle.kind == types.IMAGE and handle.image.sampled != 1 else modes.UNIFORM
+    )
 
 
 def typed(b: Builder, value: Instr, type: Type) -> Instr:

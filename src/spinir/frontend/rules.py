@@ -116,7 +116,9 @@ def _misfit(r: Reader, rule: Rule, instr: Instr, result: Type, positions: list[i
     return signatures.FITS
 
 
-def choose(r: Reader, rule: Rule, result: Type, sources: list[Instr], positions: list[int]) -> Instr:
+def choose(
+    r: Reader, rule: Rule, result: Type, sources: list[Instr], positions: list[int]
+) -> Instr:
     """An instruction on these sources, not yet added. A position of 0 marks a source of our own."""
     instr = Instr(rule.ops[0], result.shape if result.kind != types.VOID else NO_VALUE)
     instr.set_srcs(sources)
@@ -131,7 +133,9 @@ def choose(r: Reader, rule: Rule, result: Type, sources: list[Instr], positions:
             if reached > furthest:
                 closest, furthest = kind, reached
     if furthest < 0:
-        r.fail(f"{r.title} has too {'few' if len(sources) < len(closest.sources) else 'many'} operands")
+        r.fail(
+            f"{r.title} has too {'few' if len(sources) < len(closest.sources) else 'many'} operands"
+        )
     instr.op = closest
     if furthest < len(sources) and positions[furthest]:
         slot = closest.sources[furthest]

@@ -1,6 +1,6 @@
 """Instructions that need nothing but their row in the op tables and their line in the grammar."""
 
-from spinir.frontend import aggregates, decorate, calls, cooperative, rules
+from spinir.frontend import aggregates, calls, cooperative, decorate, rules
 from spinir.frontend.entities import Operand, Routine
 from spinir.frontend.reader import Reader
 from spinir.frontend.rules import Rule

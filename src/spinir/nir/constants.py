@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from spinir.nir import types
+from spinir.nir import arithmetic, types
 from spinir.nir.opcode import Op
 from spinir.nir.types import Type
 
@@ -96,7 +96,10 @@ def composite(type: Type, parts: list[Constant], kind: int = COMPOSITE) -> Const
 def expression(type: Type, op: Op, operands: list[Constant]) -> Constant:
     """Apply an ALU op to scalars. The result is a literal unless an operand is symbolic."""
     width = operands[op.width_source].type.shape.bits
-    result = op.evaluate(width, *[operand.bits for operand in operands])
+    if op.has_evaluator:
+        result = op.evaluate(width, *[operand.bits for operand in operands])
+    else:  # convert_alu_types, for which the types say it all
+        result = arithmetic.convert(operands[0].type, type, operands[0].bits, "", False)
     made = composite(type, operands, EXPRESSION)
     made.op = op
     made.bits = result & ((1 << type.shape.bits) - 1)
