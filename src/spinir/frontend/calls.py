@@ -1,6 +1,6 @@
 """Signatures, parameters, calls and returns."""
 
-from spinir.frontend import aggregates
+from spinir.frontend import aggregates, decorate
 from spinir.frontend.entities import Routine
 from spinir.frontend.reader import Reader, typed
 from spinir.nir import decorations, modes, op, types

@@ -177,7 +177,11 @@ def _selected(r: Reader, test: Constant, a: Constant, b: Constant) -> Constant:
 def _converted(r: Reader, source: Constant, type: Type) -> Constant:
     if not source.type.base & types.ANY_FLOAT or source.type.kind == types.MATRIX:
         r.wrong_type(4, "a float scalar or vector")
-    if not type.base & types.ANY_FLOAT or type.kind != source.type.kind or type.length != source.length:
+    if (
+        not type.base & types.ANY_FLOAT
+        or type.kind != source.type.kind
+        or type.length != source.length
+    ):
         r.wrong_result("a float for each component")
     if type.kind == types.VECTOR:
         parts = [_converted(r, part, type.element) for part in _parts(r, source)]
