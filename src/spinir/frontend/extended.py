@@ -96,7 +96,11 @@ def _ldexp(r: Reader, rule: Rule) -> None:
 
 
 def _interpolate(r: Reader, rule: Rule) -> None:
-    b, result, deref = r.b, r.type(), r.pointer(5)
+    b, result, deref = r.b, r.type(), r.value(5)
+    if deref.op is op.load_deref:
+        deref = deref.a  # front ends have passed the input's value for its address
+    elif r.type_of(5).kind != types.POINTER:
+        r.wrong_type(5, "a pointer to an input")
     stage = r.shader.stage
     if stage is not modes.FRAGMENT and stage is not modes.LIBRARY:
         r.fail(f"only a fragment shader can interpolate, but this is a {stage.name} shader")
@@ -112,7 +116,7 @@ def _interpolate(r: Reader, rule: Rule) -> None:
     whole = deref.a if is_component else deref
     positions = list(range(5, r.count))
     sources = [whole, *[r.value(position) for position in positions[1:]]]
-    value = b.add(rules.choose(r, rule, whole.type, sources, positions))
+    value = b.add(rules.choose(r, rule, whole.type, sources, [0, *positions[1:]]))
     if is_component:
         index = deref.b
         if index.is_const and index.imm < whole.type.length:

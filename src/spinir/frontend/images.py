@@ -36,7 +36,7 @@ class _Access:
             self.sources["sampler_deref"] = sampler
         self.attrs: Attrs = {}
         self.flags = 0
-        self.extension = ""  # "int" or "uint", if an operand says how texels widen
+        self.extension = 0  # INT or UINT, if an operand says how texels widen
 
     def read_coordinate(
         self, position: int, bases: int, extra: int = 0, layered: bool = True
@@ -75,7 +75,7 @@ class _Access:
             elif name == "MakeTexelAvailable" or name == "MakeTexelVisible":
                 self.attrs[f"make_{name.removeprefix('MakeTexel').lower()}"] = r.scope(after)
             elif name == "SignExtend" or name == "ZeroExtend":
-                self.extension = "int" if name == "SignExtend" else "uint"
+                self.extension = types.INT if name == "SignExtend" else types.UINT
             elif name in _FLAGS:
                 self.flags |= _FLAGS[name]
             else:
@@ -93,13 +93,11 @@ class _Access:
             r.refuse("a gather at four offsets that are not constant")
         self.attrs["tg4_offsets"] = r.constant(position)
 
-    def type_name(self, texel: Type) -> str:
+    def scalar_type(self, texel: Type) -> Type:
         if texel.kind > types.VECTOR or not texel.base & _NUMBER or texel.length > 4:
             self.r.fail(f"{texel!r} cannot hold a texel")
-        sign = "int" if texel.base == types.INT else "uint"
-        return (
-            f"{'float' if texel.base == types.FLOAT else self.extension or sign}{texel.shape.bits}"
-        )
+        base = texel.base if texel.base == types.FLOAT else self.extension or texel.base
+        return types.numeric(base, texel.shape.bits)
 
     def emit_tex(self, kind: Op, result: Type) -> Instr:
         instr = self.finish(Instr(kind, result.shape), "dest_type", result)
@@ -121,7 +119,7 @@ class _Access:
 
     def finish(self, instr: Instr, index: str, texel: Type) -> Instr:
         instr.flags = self.flags
-        instr.set_attrs({index: self.type_name(texel), **self.attrs})
+        instr.set_attrs({index: self.scalar_type(texel), **self.attrs})
         return self.r.b.add(instr)
 
 

@@ -42,6 +42,8 @@ def declare_global(r: Reader) -> Variable:
 
 
 def declare_local(r: Reader) -> None:
+    if r.type().kind == types.POINTER and r.type().element.kind == types.VOID:
+        return  # it holds the result of a void function for some front ends, and has no uses
     variable = _variable(r)
     if variable.mode is not modes.FUNCTION_TEMP:
         r.fail("a variable in a function must be in the storage class Function")

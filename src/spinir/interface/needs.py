@@ -50,7 +50,7 @@ _DECIDED: Final = frozenset(
     RayQueryKHR CooperativeMatrixKHR TensorAddressingNV CooperativeMatrixReductionsNV
     CooperativeMatrixPerElementOperationsNV CooperativeMatrixTensorAddressingNV
     ShaderClockKHR ShaderSMBuiltinsNV ExpectAssumeKHR ReplicatedCompositesEXT
-    """.split()  # noqa: SIM905
+    """.split()
 )
 
 # These, like an instruction that the grammar lacks, may use the others in ways that no rule sees.
