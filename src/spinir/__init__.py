@@ -9,7 +9,6 @@ from spinir.nir.ir import Shader
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from spinir.loading import load, load_all
-    from spinir.nir.text.parser import parse
     from spinir.nir.validate import validate
     from spinir.passes.registry import run_pass
     from spinir.profiles import Profile
@@ -19,7 +18,6 @@ COMPILED = not (ir.__file__ or "").endswith(".py")  # whether this is the mypyc 
 _HOMES = {
     "load": "loading",
     "load_all": "loading",
-    "parse": "nir.text.parser",
     "validate": "nir.validate",
     "run_pass": "passes.registry",
     "Profile": "profiles",
@@ -37,7 +35,6 @@ __all__ = [
     "Unsupported",
     "load",
     "load_all",
-    "parse",
     "run_pass",
     "validate",
 ]

@@ -110,11 +110,7 @@ def _read_text(found: Source, data: bytes, spirv_version: str | None) -> bool:
         found.spirv = assembler.assemble(text, version)
         found.assembly = text
         return True
-    from spinir.nir.text import parser
-
-    if parser.looks_like_nir(text):
-        found.shader = parser.parse(text)
-    return found.shader is not None
+    return False
 
 
 def _compile(
