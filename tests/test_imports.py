@@ -25,7 +25,7 @@ MAY_IMPORT = {
     "writer": {"spirv", "nir", "interface"},
     "sources": {"spirv", "nir", "compilers"},
     "loading": COMPILER | {"sources"},
-    "runtime": {"nir"},
+    "runtime": {"nir", "passes", "interface"},
     "backends": COMPILER | {"writer", "runtime"},
     "sanitizer": COMPILER | {"writer", "runtime", "backends"},
 }

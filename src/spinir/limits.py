@@ -9,6 +9,15 @@ MAX_TYPE_DEPTH: Final = 512  # SPIR-V allows structs 255 deep, and arrays may li
 MAX_CONSTANT_DEPTH: Final = 4096  # operations in a chain on specialisation constants
 MAX_NESTING: Final = 4096  # SPIR-V allows 1,023 constructs, and one can take four NIR levels
 MAX_INSTRUCTIONS: Final = 2_000_000  # that inlining may grow a shader to
+
+# What our own devices run. Each is far past what GPUs offer.
+MAX_SUBGROUP_SIZE: Final = 128  # the bits in a ballot
+MAX_WORKGROUP_INVOCATIONS: Final = 4096
+MAX_WORKGROUPS: Final = 2**31 - 1  # in one dispatch
+MAX_SHARED_BYTES: Final = 4 << 20
+MAX_PRIVATE_BYTES: Final = 64 << 20  # of all the invocations of a workgroup together
+MAX_CONSTANT_BYTES: Final = 16 << 20
+
 _RECURSION_LIMIT: Final = 12 * MAX_NESTING
 
 

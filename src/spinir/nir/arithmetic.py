@@ -21,6 +21,17 @@ def saturated(width: int, value: int, is_signed: bool) -> int:
     return min(max(value, lowest), lowest + mask(width))
 
 
+def identity(name: str, width: int) -> int:
+    """What the op of this name leaves unchanged, and so what an exclusive scan starts from."""
+    if name == "fmin" or name == "fmax":
+        return from_float(width, math.inf if name == "fmin" else -math.inf)
+    if name == "imin" or name == "imax":
+        return mask(width - 1) if name == "imin" else 1 << width - 1
+    if name == "iand" or name == "umin":
+        return mask(width)
+    return from_float(width, 1.0) if name == "fmul" else int(name == "imul")
+
+
 def quotient(a: int, b: int) -> int:
     """Divide towards zero."""
     if b == 0:

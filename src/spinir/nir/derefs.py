@@ -30,6 +30,19 @@ def chain(deref: Instr) -> list[Instr]:
     return steps
 
 
+def escaping_sources(instr: Instr) -> list[int]:
+    """The positions at which an instruction takes a deref as a value, and does not follow it."""
+    if instr.op.kind == opcode.DEREF:
+        return []
+    slots = instr.op.sources
+    return [
+        position
+        for position in range(instr.arity)
+        if instr.src(position).op.kind == opcode.DEREF
+        and not (position < len(slots) and slots[position].is_pointer)
+    ]
+
+
 def is_decorated(deref: Instr, name: str) -> bool:
     """Whether the variable, or a member on the way, is Volatile, Coherent, NonWritable or such."""
     while deref.op.kind == opcode.DEREF:

@@ -1,8 +1,9 @@
 """Floating-point formats: bits to numbers and back, rounded once and correctly."""
 
 import math
-from struct import Struct
 from typing import Final, final
+
+from librt.strings import BytesWriter, read_f32_le, read_u32_le, write_f32_le, write_u32_le
 
 from spinir.nir import types
 
@@ -98,19 +99,22 @@ def format_of(base: int, width: int) -> Format:
     return ieee(width) if base == types.FLOAT else _NARROW[base]
 
 
-_FLOAT: Final = Struct("<f")
-_WORD: Final = Struct("<I")
 _LARGEST_SINGLE: Final = 3.4028234663852886e38
 
 
 def to_float(width: int, bits: int) -> float:
+    if width == 32:  # by far the commonest, so the hardware does it
+        writer = BytesWriter()
+        write_u32_le(writer, bits)
+        return read_f32_le(writer.getvalue(), 0)
     return ieee(width).decode(bits)
 
 
 def from_float(width: int, value: float) -> int:
     if width == 32 and abs(value) <= _LARGEST_SINGLE:
-        bits: int = _WORD.unpack(_FLOAT.pack(value))[0]
-        return bits
+        writer = BytesWriter()
+        write_f32_le(writer, value)
+        return read_u32_le(writer.getvalue(), 0)
     return ieee(width).encode(value)
 
 

@@ -19,6 +19,9 @@ Pass = Callable[..., bool]
 # Every pass, and its module in this package if that has another name.
 PASSES: Final = {
     "inline_functions": "",
+    "lower_amd_ballot": "",
+    "lower_cooperative_matrix": "",
+    "lower_float_controls": "",
     "lower_global_vars_to_local": "",
     "lower_returns": "",
     "lower_var_copies": "",

@@ -24,10 +24,7 @@ def specialize(
     freeze_all: bool = False,
 ) -> bool:
     """Set and freeze specialisation constants; with `freeze_all`, the rest keep their defaults."""
-    chosen: dict[Constant, Constant] = {}
-    for key, value in (values or {}).items():
-        for constant in _matching(shader, key):
-            chosen[constant] = constants.literal(constant.type, _bits(constant, value))
+    chosen = chosen_values(shader, values or {})
     if freeze_all:
         for constant in shader.spec_constants:
             chosen.setdefault(constant, constants.literal(constant.type, constant.bits))
@@ -36,6 +33,17 @@ def specialize(
         with Compiling():
             _Substitution(chosen).shader(shader)
     return bool(chosen)
+
+
+def chosen_values(
+    shader: Shader, values: Mapping[int | str, SupportsFloat]
+) -> dict[Constant, Constant]:
+    """The literal that each specialisation constant in `values` is to become."""
+    chosen: dict[Constant, Constant] = {}
+    for key, value in values.items():
+        for constant in _matching(shader, key):
+            chosen[constant] = constants.literal(constant.type, _bits(constant, value))
+    return chosen
 
 
 def _label(constant: Constant) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Final, final
 
 from spinir.nir import cfg, derefs, modes, op, opcode, types
@@ -11,8 +12,10 @@ Place = tuple[int, int]  # a descriptor set and a binding number
 
 _BUFFER_MODES: Final = (modes.SSBO, modes.UBO)
 _DESCRIPTOR_MODES: Final = (modes.SSBO, modes.UBO, modes.UNIFORM, modes.IMAGE)
-# Any other use of a buffer's deref may write to it.
-_READS: Final = (op.load_deref, op.deref_atomic_load, op.deref_buffer_array_length, op.cmat_load)
+_WRITES: Final = frozenset([
+    op.store_deref, op.deref_atomic, op.deref_atomic_swap, op.deref_atomic_store, op.cmat_store,
+    op.cmat_store_tensor,
+])  # fmt: skip
 
 
 def place_of(variable: Variable) -> Place:
@@ -46,6 +49,7 @@ class Program:
         self.shader = shader
         self.subgroup_size = subgroup_size
         self.workgroup_size = [size.bits for size in shader.workgroup_size]
+        self.invocations = math.prod(self.workgroup_size)  # in one workgroup
         self.slots: list[Slot] = []  # the buffers that it uses, in the order of `Launch.buffers`
         self.handles: list[Slot] = []  # the images, samplers and texel buffers that it uses
         self.push: Variable | None = None  # the push constants, if it uses them
@@ -62,7 +66,6 @@ class Program:
 
     def _survey(self, instrs: list[Instr]) -> None:
         used: set[Variable] = set()
-        written: set[Variable | None] = set()
         for instr in instrs:
             if instr.op is op.deref_var:
                 used.add(instr.var)
@@ -70,9 +73,7 @@ class Program:
                 self.uses_addresses |= instr.mode is modes.GLOBAL
             elif instr.op is op.printf:
                 self.prints = True
-            elif instr.arity and instr.a.op.kind == opcode.DEREF and instr.op not in _READS:
-                written.add(derefs.variable_of(instr.a))
-
+        written = _written_buffers(instrs)
         found: dict[Place, Slot] = {}
         for variable in self.shader.variables:
             if variable in used and variable.mode is modes.PUSH_CONST:
@@ -80,7 +81,20 @@ class Program:
             elif variable in used and variable.mode in _DESCRIPTOR_MODES:
                 slot = found.setdefault(place_of(variable), Slot(place_of(variable)))
                 slot.variables.append(variable)
-                slot.written |= variable.mode is modes.SSBO and variable in written
+                slot.written |= variable in written
         for place in sorted(found):
             slot = found[place]
             (self.slots if slot.variables[0].mode in _BUFFER_MODES else self.handles).append(slot)
+
+
+def _written_buffers(instrs: list[Instr]) -> set[Variable | None]:
+    written: set[Variable | None] = set()
+    for instr in instrs:
+        if instr.op in _WRITES and instr.a.mode is modes.SSBO:
+            written.add(derefs.variable_of(instr.a))
+    if None in written:  # through a variable pointer, which may come from any deref that escapes
+        for instr in instrs:
+            for position in derefs.escaping_sources(instr):
+                if not derefs.is_decorated(instr.src(position), "NonWritable"):
+                    written.add(derefs.variable_of(instr.src(position)))
+    return written

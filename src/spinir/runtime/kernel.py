@@ -1,0 +1,208 @@
+"""A compiled shader, and the checks that stand between a call and a device."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from numbers import Real
+from operator import index
+from typing import Any, Final, final
+
+from spinir.errors import BindingError, Unsupported
+from spinir.limits import MAX_WORKGROUPS, Compiling
+from spinir.nir import modes
+from spinir.nir.clone import clone_shader
+from spinir.nir.ir import Shader
+from spinir.runtime.bindings import Binder, Bindings
+from spinir.runtime.buffers import addressable
+from spinir.runtime.device import HOST, Buffer, Device, Executable, Launch, Triple
+from spinir.runtime.emulation import Emulation
+from spinir.runtime.flatten import flatten
+from spinir.runtime.program import Place, Program
+from spinir.runtime.push import PushBlock
+
+Groups = int | Sequence[int]
+
+_ORIGIN: Final = (0, 0, 0)
+_WORD: Final = 1 << 32
+_STAGES: Final = (modes.COMPUTE, modes.VERTEX, modes.FRAGMENT)
+
+
+@final
+class Kernel:
+    """What `spinir.compile` returns. Several threads may dispatch one kernel at once."""
+
+    def __init__(
+        self,
+        shader: Shader,
+        device: Device,
+        subgroup_size: int | None = None,
+        spirv: bytes = b"",
+        spec: dict[int, bytes] | None = None,
+    ) -> None:
+        """The shader becomes the kernel's own. The last two are as in `Program`."""
+        if shader.stage not in _STAGES:
+            what = "a library" if shader.entrypoint is None else f"a {shader.stage.name} shader"
+            raise Unsupported(f"only compute, vertex and fragment shaders run, and this is {what}")
+        self.subgroup_size = device.subgroup_size(subgroup_size)
+        self._device = device
+        with Compiling():
+            flatten(shader)
+            self.program = program = Program(shader, self.subgroup_size)
+        program.spirv, program.spec = spirv, spec or {}
+        self.workgroup_size = tuple(program.workgroup_size)
+        self._binder = Binder(shader, program.slots, program.handles, device.takes_gpu_memory)
+        self._push = _push_block(program)
+        self._variants: dict[Hashable, tuple[Program, Executable]] = {}
+        self._emulates = not device.takes_spirv and (bool(program.handles) or program.prints)
+        # What is emulated can only be compiled once it is known what is bound.
+        self.executable: Executable | None = None
+        if shader.stage is modes.COMPUTE and not self._emulates:
+            with Compiling():
+                self.executable = device.compile(program)
+
+    def dispatch(
+        self,
+        groups: Groups,
+        bindings: Bindings,
+        push: object = None,
+        *,
+        base: Groups = _ORIGIN,
+        device_index: int = 0,
+        timeout: float | None = None,
+    ) -> None:
+        """Run workgroups of a compute shader, and return once the results are in the arrays.
+
+        `bindings` maps a binding number, a `(set, binding)` pair or a name to an array, or to a
+        list of them. `push` is bytes, a dict by member name, or a sequence in member order.
+        """
+        if self.program.shader.stage is not modes.COMPUTE:
+            stage = self.program.shader.stage.name
+            raise Unsupported(
+                f"a {stage} shader is run by vertices() or fragments(), not dispatch()"
+            )
+        self.launch(groups, bindings, push, base, device_index, timeout)
+
+    def launch(
+        self,
+        groups: Groups,
+        bindings: Bindings,
+        push: object = None,
+        base: Groups = _ORIGIN,
+        device_index: int = 0,
+        timeout: float | None = None,
+        stage: Emulation | None = None,
+    ) -> None:
+        """As `dispatch`, for a shader that `stage` may first have to make a compute shader of."""
+        program = self.program
+        counts = _group_counts(groups)
+        launch = Launch(
+            counts,
+            _ORIGIN if base is _ORIGIN else _base(base, counts),
+            _word(device_index, "device_index") if device_index else 0,
+            None if timeout is None else _seconds(timeout),
+            self._push.pack(push) if self._push else _no_push(push),
+            self._binder.buffers(bindings),
+        )
+        if program.uses_addresses:
+            gpu = self._device.takes_gpu_memory
+            launch.addressable = [buffer for buffer in addressable() if gpu or buffer.gpu == HOST]
+        if self.executable is None:
+            emulations = self._emulations(bindings)
+            self._run_emulated(launch, emulations if stage is None else [*emulations, stage])
+            return
+        if program.handles:
+            launch.handles = self._binder.handles(bindings)
+        if 0 not in counts:
+            self.executable.run(launch)
+
+    def _emulations(self, bindings: Bindings) -> list[Emulation]:
+        if self._emulates:
+            raise Unsupported("images and printf cannot run on this device")
+        return []
+
+    def _run_emulated(self, launch: Launch, emulations: list[Emulation]) -> None:
+        program, executable = self._variant(emulations)
+        places = [slot.place for slot in self.program.slots]
+        bound: dict[Place, list[Buffer]] = dict(zip(places, launch.buffers, strict=True))
+        for emulation in emulations:
+            bound |= emulation.buffers
+        launch.buffers = [bound[slot.place] for slot in program.slots]
+        try:
+            if 0 not in launch.groups:
+                executable.run(launch)
+        finally:
+            for emulation in emulations:
+                emulation.finish()
+
+    def _variant(self, emulations: list[Emulation]) -> tuple[Program, Executable]:
+        key = tuple([emulation.key for emulation in emulations])
+        if key not in self._variants:
+            if self._device.takes_spirv:
+                raise Unsupported("this device runs compute shaders only")
+            with Compiling():
+                shader = clone_shader(self.program.shader)
+                for emulation in emulations:
+                    emulation.lower(shader)
+                program = Program(shader, self.subgroup_size)
+                self._variants[key] = program, self._device.compile(program)
+        return self._variants[key]
+
+    def __repr__(self) -> str:
+        shader = self.program.shader
+        return f"<Kernel {shader.stage.name} {shader.name}, subgroups of {self.subgroup_size}>"
+
+
+def _push_block(program: Program) -> PushBlock | None:
+    if program.push is not None:
+        return PushBlock(program.push.type, used=True)
+    declared = [v for v in program.shader.variables if v.mode is modes.PUSH_CONST]
+    return PushBlock(declared[0].type, used=False) if declared else None
+
+
+def _no_push(push: object) -> bytes:
+    if push is not None and isinstance(push, (dict, list, tuple)) and push:
+        raise BindingError("push constants were given, but the shader has none")
+    return b""
+
+
+def _word(value: Any, what: str) -> int:
+    try:
+        number = index(value)
+    except TypeError:
+        raise BindingError(f"{what} needs whole numbers, not {value!r}") from None
+    if not 0 <= number < _WORD:
+        raise BindingError(f"{what} needs numbers from 0 to {_WORD - 1}, not {number}")
+    return number
+
+
+def _triple(value: Any, missing: int, what: str) -> Triple:
+    try:
+        given = list(value)
+    except TypeError:
+        given = [value]
+    if not 1 <= len(given) <= 3:
+        raise BindingError(f"{what} needs one to three numbers, but was given {len(given)}")
+    x, y, z = [_word(number, what) for number in given] + [missing] * (3 - len(given))
+    return x, y, z
+
+
+def _group_counts(groups: Any) -> Triple:
+    if type(groups) is int and 0 <= groups <= MAX_WORKGROUPS:
+        return groups, 1, 1
+    x, y, z = counts = _triple(groups, 1, "groups")
+    if x * y * z > MAX_WORKGROUPS:
+        raise Unsupported(f"{x} x {y} x {z} workgroups are over the limit of {MAX_WORKGROUPS:,}")
+    return counts
+
+
+def _base(base: Groups, counts: Triple) -> Triple:
+    first = _triple(base, 0, "base")
+    if any(start + count > _WORD for start, count in zip(first, counts, strict=True)):
+        raise BindingError(f"base {first} and groups {counts} give workgroup ids past 32 bits")
+    return first
+
+
+def _seconds(timeout: object) -> float:
+    if not isinstance(timeout, Real) or not float(timeout) > 0:
+        raise BindingError(f"timeout needs a positive number of seconds, not {timeout!r}")
+    return float(timeout)
