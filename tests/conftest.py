@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from spinir.errors import DeviceError
+from spinir.runtime.device import DEVICES, device_named
 from support import sampling, tools_folder
 
 
@@ -33,3 +35,23 @@ def lavapipe(monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tools / "lib"), prepend=os.pathsep)
     # This process has read its search path already, but it finds a loaded library by name.
     ctypes.CDLL(str(tools / "lib/libvulkan.so.1"))
+
+
+@pytest.fixture(params=list(DEVICES))
+def device(request):
+    """The name of each device that this machine has."""
+    if request.param == "vulkan":
+        request.getfixturevalue("lavapipe")
+    try:
+        device_named(request.param)
+    except DeviceError as error:
+        pytest.skip(str(error))
+    return request.param
+
+
+@pytest.fixture
+def own_device(device):
+    """Those that run our own NIR, and so promise more than Vulkan does."""
+    if device_named(device).takes_spirv:
+        pytest.skip("the driver decides this")
+    return device

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from spinir.nir.validate import validate
     from spinir.passes.registry import run_pass
     from spinir.profiles import Profile
+    from spinir.running import compile
+    from spinir.runtime.buffers import address
+    from spinir.runtime.kernel import Kernel
 
 COMPILED = not (ir.__file__ or "").endswith(".py")  # whether this is the mypyc build
 
@@ -21,6 +24,9 @@ _HOMES = {
     "validate": "nir.validate",
     "run_pass": "passes.registry",
     "Profile": "profiles",
+    "compile": "running",
+    "address": "runtime.buffers",
+    "Kernel": "runtime.kernel",
 }
 
 __all__ = [
@@ -29,10 +35,13 @@ __all__ = [
     "DeviceError",
     "Error",
     "InvalidShader",
+    "Kernel",
     "Profile",
     "Shader",
     "Timeout",
     "Unsupported",
+    "address",
+    "compile",
     "load",
     "load_all",
     "run_pass",

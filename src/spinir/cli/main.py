@@ -9,6 +9,7 @@ from spinir.cli import status
 # Each is a module of this package, whose docstring is its help.
 COMMANDS = {
     "nir": "print shaders as NIR",
+    "run": "run a compute shader on arrays from files",
 }
 
 

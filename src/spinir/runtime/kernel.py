@@ -12,7 +12,7 @@ from spinir.limits import MAX_WORKGROUPS, Compiling
 from spinir.nir import modes
 from spinir.nir.clone import clone_shader
 from spinir.nir.ir import Shader
-from spinir.runtime.bindings import Binder, Bindings
+from spinir.runtime.bindings import Binder, Bindings, describe
 from spinir.runtime.buffers import addressable
 from spinir.runtime.device import HOST, Buffer, Device, Executable, Launch, Triple
 from spinir.runtime.emulation import Emulation
@@ -48,6 +48,10 @@ class Kernel:
         with Compiling():
             flatten(shader)
             self.program = program = Program(shader, self.subgroup_size)
+        for slot in program.handles:
+            type = slot.variables[0].type.without_arrays()
+            if not type.is_handle:
+                raise Unsupported(f"{describe(slot)} is of type {type!r}, which cannot be bound")
         program.spirv, program.spec = spirv, spec or {}
         self.workgroup_size = tuple(program.workgroup_size)
         self._binder = Binder(shader, program.slots, program.handles, device.takes_gpu_memory)

@@ -1,0 +1,172 @@
+"""Turns a flat shader into executable NIR, which is all that a device of ours must understand.
+
+Executable NIR is one function with `break`, `continue`, `halt` and `unreachable`, whose values are
+scalars and vectors. It has:
+
+- the ALU ops to which `nir.evaluate` gives a meaning, and the intrinsics listed below;
+- derefs, which only other derefs and the accesses use, and which `addressing` describes. They
+  reach ssbo, ubo, push_const, shared, function_temp, constant and global memory.
+
+Shared and private memory start as zeros, and `undefined` is zero. Nothing is optimised here.
+"""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Final
+
+from spinir import limits
+from spinir.backends.pointers import lower_pointers
+from spinir.backends.storage import Storage
+from spinir.errors import Unsupported, printable
+from spinir.nir import cfg, evaluate, modes, op, opcode, system_values, types
+from spinir.nir.builder import Builder
+from spinir.nir.ir import Instr
+from spinir.nir.rewrite import REMOVED, instr_pass
+from spinir.passes.lower_amd_ballot import lower_amd_ballot
+from spinir.passes.lower_cooperative_matrix import lower_cooperative_matrix
+from spinir.passes.lower_float_controls import lower_float_controls
+from spinir.passes.lower_global_vars_to_local import lower_global_vars_to_local
+from spinir.passes.lower_var_copies import lower_var_copies
+from spinir.passes.remove_dead_variables import remove_dead_variables
+from spinir.runtime.program import Program
+
+# fmt: off
+ACCESSES: Final = frozenset([
+    op.load_deref, op.store_deref, op.deref_atomic, op.deref_atomic_swap, op.deref_atomic_load,
+    op.deref_atomic_store, op.deref_buffer_array_length,
+])
+SUBGROUP_OPS: Final = frozenset([
+    op.elect, op.vote_all, op.vote_any, op.vote_ieq, op.vote_feq, op.ballot, op.inverse_ballot,
+    op.ballot_bitfield_extract, op.ballot_bit_count_reduce, op.ballot_bit_count_inclusive,
+    op.ballot_bit_count_exclusive, op.ballot_find_lsb, op.ballot_find_msb,
+    op.read_invocation, op.read_first_invocation, op.shuffle, op.shuffle_xor, op.shuffle_up,
+    op.shuffle_down, op.rotate, op.reduce, op.inclusive_scan, op.exclusive_scan,
+    op.quad_broadcast, op.quad_swap_horizontal, op.quad_swap_vertical, op.quad_swap_diagonal,
+    op.quad_vote_all, op.quad_vote_any,
+])
+SYSTEM_VALUES: Final = frozenset([
+    op.load_local_invocation_id, op.load_local_invocation_index, op.load_workgroup_id,
+    op.load_num_workgroups, op.load_device_index, op.load_subgroup_invocation, op.load_subgroup_id,
+    op.load_subgroup_eq_mask, op.load_subgroup_ge_mask, op.load_subgroup_gt_mask,
+    op.load_subgroup_le_mask, op.load_subgroup_lt_mask, op.shader_clock,
+])
+_INTRINSICS: Final = ACCESSES | SUBGROUP_OPS | SYSTEM_VALUES | {op.barrier}
+_MOVES: Final = (op.mov, op.vector_extract, op.vector_insert, op.convert_alu_types)
+_MODES: Final = (
+    modes.SSBO, modes.UBO, modes.PUSH_CONST, modes.SHARED, modes.FUNCTION_TEMP, modes.CONSTANT,
+    modes.GLOBAL,
+)
+# fmt: on
+
+DEFAULT_SUBGROUP_SIZE: Final = 32
+
+
+def checked_subgroup_size(wanted: object) -> int:
+    """`Device.subgroup_size`, for a device that can run at any."""
+    if wanted is None:
+        return DEFAULT_SUBGROUP_SIZE
+    size = int(wanted) if isinstance(wanted, Integral) else 0
+    if size.bit_count() != 1 or not 1 <= size <= limits.MAX_SUBGROUP_SIZE:
+        raise Unsupported(
+            f"the subgroup size must be a power of two from 1 to {limits.MAX_SUBGROUP_SIZE}, "
+            f"not {wanted!r}"
+        )
+    return size
+
+
+def prepare(program: Program) -> None:
+    """Make `program.shader` executable NIR, or raise Unsupported."""
+    shader = program.shader
+    _check_limit(
+        program.invocations, limits.MAX_WORKGROUP_INVOCATIONS, "invocations in a workgroup"
+    )
+    with limits.Compiling():
+        lower_cooperative_matrix(shader, subgroup_size=program.subgroup_size)
+        _load_system_values(shader)
+        lower_amd_ballot(shader)
+        _simplify_intrinsics(program)
+        lower_float_controls(shader)
+        lower_pointers(program)
+        # Variables that a pointer held on to can be moved now.
+        if lower_global_vars_to_local(shader):
+            lower_var_copies(shader)
+        remove_dead_variables(shader)
+        for instr in cfg.instructions(shader.main):
+            if instr.op is op.return_:
+                instr.op = op.halt
+            _check_executable(instr)
+        _check_variables(program)
+
+
+@instr_pass(op.load_deref)
+def _load_system_values(b: Builder, load: Instr) -> Instr | None:
+    deref = load.a
+    if deref.mode is not modes.SYSTEM_VALUE:
+        return None
+    whole = deref if deref.op is op.deref_var else deref.a
+    value = b.emit(system_values.BY_BUILTIN[whole.var.builtin].op, [])
+    return value if whole is deref else b.emit(op.vector_extract, [value, deref.b])
+
+
+def _simplify_intrinsics(program: Program) -> None:
+    """Replace those whose value is known by now, and drop hints."""
+    known = {
+        op.load_subgroup_size: [program.subgroup_size],
+        op.load_num_subgroups: [-(-program.invocations // program.subgroup_size)],
+        op.load_workgroup_size: program.workgroup_size,
+    }
+
+    @instr_pass([*known, op.load_global_invocation_id, op.time_amd, op.expect, op.assume, op.keep])
+    def simplify(b: Builder, instr: Instr) -> Instr:
+        if instr.op in known:
+            return b.imm_ints(known[instr.op])
+        if instr.op is op.load_global_invocation_id:
+            first = b.imul(b.emit(op.load_workgroup_id, []), b.imm_ints(program.workgroup_size))
+            return b.iadd(first, b.emit(op.load_local_invocation_id, []))
+        if instr.op is op.time_amd:
+            return b.emit(op.shader_clock, [], instr.shape, {"memory_scope": "SUBGROUP"})
+        return instr.a if instr.op is op.expect else REMOVED
+
+    simplify(program.shader)
+
+
+def _check_executable(instr: Instr) -> None:
+    kind, problem = instr.op, ""
+    if instr.shape.opaque is not None:
+        problem = f"a value of type {instr.shape.opaque.name}"
+    elif kind.kind == opcode.DEREF:
+        if instr.type.without_arrays().kind == types.OPAQUE:
+            problem = f"a variable of type {instr.type.without_arrays().name}"
+        elif instr.mode not in _MODES:
+            name = f" {instr.var.name or instr.var.builtin}" if kind is op.deref_var else ""
+            problem = f"the {instr.mode.storage_class} variable{printable(name)}"
+    elif kind is op.call:
+        problem = f"a call of {printable(instr.callee.name)}, which has no body,"
+    elif kind.kind == opcode.ALU:
+        is_move = kind in _MOVES or kind.traits & opcode.REPACK or evaluate.gathers(kind)
+        problem = "" if kind.has_evaluator or is_move else kind.name
+    elif kind.kind in (opcode.INTRINSIC, opcode.TEX) and kind not in _INTRINSICS:
+        problem = f"{kind.name} ({kind.spirv[0]})" if kind.spirv else kind.name
+    if problem:
+        where = (
+            f"{instr.location}: " if instr.location else f"word {instr.word}: " * bool(instr.word)
+        )
+        raise Unsupported(f"{where}{problem} cannot be run on this device")
+
+
+def _check_variables(program: Program) -> None:
+    storage = Storage(program.shader)
+    private = storage.private_size * program.invocations
+    _check_limit(storage.shared_size, limits.MAX_SHARED_BYTES, "bytes of shared memory")
+    _check_limit(private, limits.MAX_PRIVATE_BYTES, "bytes of private memory in a workgroup")
+    _check_limit(storage.constant_size, limits.MAX_CONSTANT_BYTES, "bytes of constant arrays")
+    for slot in program.slots:
+        for variable in slot.variables:
+            if variable.type.kind == types.ARRAY and variable.type.element.kind == types.ARRAY:
+                raise Unsupported(f"binding {variable.binding} is an array of descriptor arrays")
+
+
+def _check_limit(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise Unsupported(f"the shader needs {count:,} {what}, and the limit is {limit:,}")

@@ -1,0 +1,1 @@
+"""The reference interpreter: slow, plain, and the oracle for every other device."""

@@ -1,0 +1,58 @@
+"""Compiling test shaders for a device."""
+
+import functools
+import hashlib
+import os
+
+import numpy as np
+import pytest
+
+import spinir
+from spinir.runtime.device import device_named
+from support.folders import CACHE
+from support.tools import PACKAGES, glslang
+
+SIZES = (4, 8, 16, 32, 64, 128)
+
+_EXTENSIONS = """
+    KHR_shader_subgroup_basic KHR_shader_subgroup_vote KHR_shader_subgroup_ballot
+    KHR_shader_subgroup_arithmetic KHR_shader_subgroup_shuffle KHR_shader_subgroup_shuffle_relative
+    KHR_shader_subgroup_clustered KHR_shader_subgroup_quad KHR_shader_subgroup_rotate
+    KHR_memory_scope_semantics EXT_shader_explicit_arithmetic_types EXT_nonuniform_qualifier
+    EXT_buffer_reference2 EXT_scalar_block_layout
+"""
+
+
+@functools.cache
+def glsl(text, *flags):
+    """The module for a compute shader. One without a #version gets it, and common extensions."""
+    if "#version" not in text:
+        required = [f"#extension GL_{name} : require\n" for name in _EXTENSIONS.split()]
+        text = "".join(["#version 460\n", *required, text])
+    key = hashlib.sha256(repr((text, flags, PACKAGES)).encode()).hexdigest()[:24]
+    cached = CACHE / "glsl" / f"{key}.spv"
+    if not cached.exists():
+        arguments = ["--stdin", "-S", "comp", "-V", "--target-env", "vulkan1.3", *flags]
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        partial = cached.with_suffix(f".{os.getpid()}")
+        partial.write_bytes(glslang(*arguments, input=text.encode()))
+        partial.replace(cached)
+    return cached.read_bytes()
+
+
+def kernel_for(source, device, size=None, **options):
+    """Compile a module or GLSL text. The test is skipped if the device lacks that subgroup size."""
+    try:
+        device_named(device).subgroup_size(size)
+    except spinir.Unsupported as error:
+        pytest.skip(str(error))
+    module = glsl(source) if isinstance(source, str) else source
+    return spinir.compile(module, device=device, subgroup_size=size, **options)
+
+
+def words(*values):
+    return np.array(values, np.uint32)
+
+
+def zeros(*shape):
+    return np.zeros(shape, np.uint32)
