@@ -135,6 +135,8 @@ def _check_executable(instr: Instr) -> None:
     kind, problem = instr.op, ""
     if instr.shape.opaque is not None:
         problem = f"a value of type {instr.shape.opaque.name}"
+    elif instr.shape.columns > 1:
+        problem = "a matrix"
     elif kind.kind == opcode.DEREF:
         if instr.type.without_arrays().kind == types.OPAQUE:
             problem = f"a variable of type {instr.type.without_arrays().name}"

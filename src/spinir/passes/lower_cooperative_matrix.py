@@ -25,12 +25,6 @@ from spinir.nir.rewrite import REMOVED, remove_dead_derefs, rewrite
 from spinir.nir.types import Shape, Type
 
 _WORKGROUP_SCOPE: Final = 2
-# Bits of a product's `operands`.
-_A_SIGNED: Final = 1
-_B_SIGNED: Final = 2
-_C_SIGNED: Final = 4
-_RESULT_SIGNED: Final = 8
-_SATURATING: Final = 16
 _SUMS_AT_ONCE: Final = 8  # enough to hide the latency of a multiply-add
 
 
@@ -339,11 +333,11 @@ class _Lowering:
     # Products
 
     def multiply_add(self, instr: Instr) -> None:
-        b, flags = self.b, instr.int_attr("operands")
+        b, flags = self.b, instr.str_attr("operands")
         left, right = self.spread(instr.a.shape.opaque), self.spread(instr.b.shape.opaque)
         addend, result = self.spread(instr.c.shape.opaque), self.spread(instr.shape.opaque)
         is_float = bool(result.element.base & types.ANY_FLOAT)
-        saturates = not is_float and bool(flags & _SATURATING)
+        saturates = not is_float and "SaturatingAccumulation" in flags
         width = 64 if saturates else max(32, result.element.shape.bits)
         wide = types.numeric(types.FLOAT if is_float else types.INT, width)
 
@@ -352,13 +346,15 @@ class _Lowering:
         team = b.imm_int(0) if result.teams == 1 else b.emit(op.load_subgroup_id, [])
         left_start = _times(b, team, room)
         right_start = b.iadd(left_start, b.imm_int(left.size))
-        self.share(instr.a, _signed_as(left.element, flags & _A_SIGNED), scratch, left_start)
-        self.share(instr.b, _signed_as(right.element, flags & _B_SIGNED), scratch, right_start)
+        self.share(instr.a, _signed_as(left.element, "MatrixASigned" in flags), scratch, left_start)
+        self.share(
+            instr.b, _signed_as(right.element, "MatrixBSigned" in flags), scratch, right_start
+        )
         result.barrier(b)
 
         at_once = math.gcd(result.length, _SUMS_AT_ONCE)
-        addend_type = _signed_as(addend.element, flags & _C_SIGNED)
-        result_type = _signed_as(result.element, flags & _RESULT_SIGNED)
+        addend_type = _signed_as(addend.element, "MatrixCSigned" in flags)
+        result_type = _signed_as(result.element, "MatrixResultSigned" in flags)
 
         def read(start: Instr, offset: Instr) -> Instr:
             return b.load_deref(b.deref_array(b.deref_var(scratch), b.iadd(start, offset)))
@@ -414,7 +410,7 @@ class _Lowering:
         spread.for_owned(b, write)
 
 
-def _signed_as(element: Type, is_signed: int) -> Type:
+def _signed_as(element: Type, is_signed: bool) -> Type:
     """A product's operands, not its types, say which integers have a sign."""
     if element.base & types.ANY_FLOAT:
         return element
