@@ -25,6 +25,7 @@ MAY_IMPORT = {
     "writer": {"spirv", "nir", "interface"},
     "sources": {"spirv", "nir", "compilers"},
     "loading": COMPILER | {"sources"},
+    "inspection": COMPILER | {"sources", "loading", "writer"},
     "runtime": {"nir", "passes", "interface"},
     "backends": COMPILER | {"writer", "runtime"},
     "sanitizer": COMPILER | {"writer", "runtime", "backends"},

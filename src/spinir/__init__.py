@@ -8,6 +8,8 @@ from spinir.nir.ir import Shader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from spinir.findings import Finding
+    from spinir.inspection import check, reflect
     from spinir.loading import load, load_all
     from spinir.nir.validate import validate
     from spinir.passes.registry import run_pass
@@ -27,6 +29,9 @@ _HOMES = {
     "compile": "running",
     "address": "runtime.buffers",
     "Kernel": "runtime.kernel",
+    "check": "inspection",
+    "reflect": "inspection",
+    "Finding": "findings",
 }
 
 __all__ = [
@@ -34,6 +39,7 @@ __all__ = [
     "BindingError",
     "DeviceError",
     "Error",
+    "Finding",
     "InvalidShader",
     "Kernel",
     "Profile",
@@ -42,8 +48,10 @@ __all__ = [
     "Unsupported",
     "address",
     "compile",
+    "check",
     "load",
     "load_all",
+    "reflect",
     "run_pass",
     "validate",
 ]

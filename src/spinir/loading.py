@@ -64,7 +64,7 @@ def _load(
             if source.spirv is not None:
                 module = Module(source.spirv, resolved)
                 offered = [(each.name, each.stage) for each in module.entry_points]
-                chosen = _choose(offered, entry, stage, only_one)
+                chosen = choose_entry_points(offered, entry, stage, only_one)
                 shaders = module.translate([module.entry_points[index] for index in chosen])
             else:
                 assert source.shader is not None
@@ -80,7 +80,7 @@ def _load(
     return shaders
 
 
-def _choose(
+def choose_entry_points(
     offered: list[tuple[str, Stage]], entry: str | None, stage: Stage | None, only_one: bool
 ) -> list[int]:
     chosen = [
@@ -105,7 +105,9 @@ def _copy(
 ) -> Shader:
     from spinir.nir.clone import clone_shader
 
-    _choose([] if shader.entrypoint is None else [(shader.name, shader.stage)], entry, stage, True)
+    choose_entry_points(
+        [] if shader.entrypoint is None else [(shader.name, shader.stage)], entry, stage, True
+    )
     twin = clone_shader(shader)
     if profile is not None:
         for kind, needed, offered in (

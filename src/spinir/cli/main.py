@@ -10,6 +10,9 @@ from spinir.cli import status
 COMMANDS = {
     "nir": "print shaders as NIR",
     "run": "run a compute shader on arrays from files",
+    "info": "show entry points, resources, layouts, and what a device must enable",
+    "check": "say whether devices can run shaders",
+    "profiles": "list the built-in profiles, or show what one offers",
 }
 
 

@@ -11,7 +11,10 @@ import sys
 
 from spinir.cli import options, status
 from spinir.errors import Error
+from spinir.findings import WARNING
 from spinir.passes.registry import parse_passes, run_pass
+from spinir.profiles import Profile, resolve
+from spinir.sources import Source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,17 +28,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A,B:option=value",
         help="run these passes, in order",
     )
+    parser.add_argument("--profile", metavar="P", help="warn of what this device lacks")
     options.add_source_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     passes = [each for text in arguments.passes for each in parse_passes(text)]
     files = options.shader_files(arguments.paths)
+    profile = None if arguments.profile is None else resolve(arguments.profile)
     listings: list[bytes] = []
     result = status.FINE
     for path in files:
         try:
-            for shader in options.shaders_of(options.read(path, arguments), arguments):
+            source = options.read(path, arguments)
+            if profile is not None:
+                _warn(source, profile, arguments)
+            for shader in options.shaders_of(source, arguments):
                 for name, settings in passes:
                     run_pass(shader, name, **settings)
                 heading = f"// {path!r}\n" if len(files) > 1 else ""
@@ -49,3 +57,13 @@ def run(arguments: argparse.Namespace) -> int:
     if listings and result == status.FINE:
         options.write_file(arguments.output, b"".join(listings))
     return result
+
+
+def _warn(source: Source, profile: Profile, arguments: argparse.Namespace) -> None:
+    """As Mesa does, say what the driver lacks, and translate anyway."""
+    from spinir.inspection import check
+
+    entry, stage, spec = arguments.entry, arguments.stage, dict(arguments.spec)
+    for finding in check(source, profile, entry=entry, stage=stage, spec=spec):
+        finding.severity = WARNING
+        print(finding, file=sys.stderr)

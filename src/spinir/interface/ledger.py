@@ -65,10 +65,11 @@ class Ledger:
         """Meet each choice with a capability that is needed anyway, or else with a declared one."""
         for options, word in self._choices:
             offered = [name for name in options if name in self.available]
+            declared = [name for name in options if name in self.capabilities]
             chosen = (
                 [name for name in offered if name in self.required]
-                or [name for name in offered if name in self.used]
-                or [name for name in offered if name in self.capabilities]
+                or [name for name in declared if name in self.used]
+                or declared
                 or offered
                 or [name for name in options if name not in ("Kernel", "Addresses")]
                 or options

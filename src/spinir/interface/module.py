@@ -16,6 +16,7 @@ from spinir.spirv import grammar
 from spinir.spirv import opcodes as spv
 from spinir.spirv.binary import BOUND_WORD, HEADER_WORDS, VERSION_WORD, read_string, word_at
 from spinir.spirv.disassembler import instruction_text
+from spinir.spirv.operands import operands_of
 
 _OPCODE_LIMIT: Final = 8192  # the grammar has none above it
 _UNKNOWN: Final = _OPCODE_LIMIT - 1
@@ -149,6 +150,14 @@ class Module:
 
     def operands(self, word: int, start: int) -> list[int]:
         return [word_at(self.data, word + position) for position in range(start, self.count(word))]
+
+    def ids(self, word: int) -> list[int]:
+        """The ids that an instruction uses, its type among them. It asks the grammar: not quick."""
+        return [
+            word_at(self.data, operand.word)
+            for operand in operands_of(self.data, word)
+            if operand.count and operand.kind.startswith("Id") and operand.kind != "IdResult"
+        ]
 
     def string(self, word: int, position: int) -> str:
         return read_string(self.data, word + position, word + self.count(word))[0] if word else ""

@@ -14,8 +14,6 @@ from spinir.interface.descriptors import BLOCK, BUFFER_BLOCK
 from spinir.interface.ledger import Ledger
 from spinir.interface.module import WRAPPERS, result_position
 from spinir.spirv import opcodes as spv
-from spinir.spirv.binary import word_at
-from spinir.spirv.operands import operands_of
 
 # What a type holds, one bit each.
 _INT8: Final = 1
@@ -178,10 +176,8 @@ class _Narrow:
         """The quick walk takes every word for an id. This looks again, with the grammar."""
         module = self._module
         found = 0
-        for operand in operands_of(module.data, word):
-            if operand.count and operand.kind.startswith("Id"):
-                definition = module.definition(word_at(module.data, operand.word))
-                is_value = bool(module.type_of(definition))
-                if is_value or operand.kind == "IdResultType":
-                    found |= self._held_by(module.type_of(definition) if is_value else definition)
+        for id in module.ids(word):
+            definition = module.definition(id)
+            if module.type_of(definition) or definition == module.type_of(word):
+                found |= self._held_by(module.type_of(definition) or definition)
         return found

@@ -74,3 +74,7 @@ GUARANTEES: Final = {
 UNLESS_PORTABILITY_SUBSET: Final = (
     "tessellationIsolines tessellationPointMode shaderSampleRateInterpolationFunctions"
 )
+
+
+def bears_on_shaders(limit: str) -> bool:
+    return any(f"{limit.partition('[')[0]}:" in text for text in GUARANTEES.values())
