@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from spinir.inspection import check, reflect
     from spinir.loading import load, load_all
     from spinir.nir.validate import validate
+    from spinir.passes.optimize import optimize
     from spinir.passes.registry import run_pass
     from spinir.profiles import Profile
     from spinir.running import compile
@@ -24,6 +25,7 @@ _HOMES = {
     "load": "loading",
     "load_all": "loading",
     "validate": "nir.validate",
+    "optimize": "passes.optimize",
     "run_pass": "passes.registry",
     "Profile": "profiles",
     "compile": "running",
@@ -52,6 +54,7 @@ __all__ = [
     "load",
     "load_all",
     "reflect",
+    "optimize",
     "run_pass",
     "validate",
 ]

@@ -3,7 +3,8 @@
 from spinir.frontend import aggregates
 from spinir.frontend.reader import Reader, typed
 from spinir.frontend.types import require_sized
-from spinir.nir import derefs, ir, modes, op, types
+from spinir.nir import ir, modes, op, types
+from spinir.nir.aliasing import is_read_only
 from spinir.nir.constants import Constant
 from spinir.nir.ir import Instr, Variable
 from spinir.nir.types import Type
@@ -122,12 +123,6 @@ def read_access(r: Reader, instr: Instr, position: int) -> int:
     return after
 
 
-def _is_fixed(deref: Instr) -> bool:
-    """Whether nothing can write here. A Uniform pointer from afar may lead to a BufferBlock."""
-    mode = deref.mode
-    return mode.read_only and (mode is not modes.UBO or derefs.variable_of(deref) is not None)
-
-
 def load(r: Reader) -> None:
     result, deref = r.type(), r.pointer(3)
     if result is not deref.type:
@@ -139,7 +134,7 @@ def load(r: Reader) -> None:
         r.define(instr, result)
     elif result.kind == types.VOID:
         r.wrong_result("a value")
-    elif (result.is_aggregate or result.is_handle) and _is_fixed(deref):
+    elif (result.is_aggregate or result.is_handle) and is_read_only(deref):
         aggregates.define(r, aggregates.load(r, deref), result)
     elif result.is_aggregate:
         place = aggregates.temporary(r, "tmp", result)
@@ -154,7 +149,7 @@ def load(r: Reader) -> None:
 def writable(r: Reader, position: int) -> Instr:
     deref = r.pointer(position)
     # Compilers of HLSL assign descriptors to one another, and leave it to be legalised.
-    if _is_fixed(deref) and not deref.type.without_arrays().is_handle:
+    if is_read_only(deref) and not deref.type.without_arrays().is_handle:
         r.fail(f"{r.title} cannot write to {deref.mode.storage_class}, which is read-only")
     return deref
 

@@ -23,6 +23,7 @@ IN_BOUNDS: Final = 32  # a step of OpInBoundsAccessChain
 VOLATILE: Final = 64
 NONTEMPORAL: Final = 128
 NON_PRIVATE: Final = 256
+DIVERGENT: Final = 512  # as divergence_analysis last found it; no pass relies on it
 ACCESS: Final = VOLATILE | NONTEMPORAL | NON_PRIVATE
 
 # The values of const indices such as `memory_scope`, in the order of SPIR-V's Scope.
@@ -284,6 +285,12 @@ def block_at(nodes: list[Node], position: int) -> Block:
     block = nodes[position]
     assert isinstance(block, Block)
     return block
+
+
+def lists_of(node: If | Loop) -> list[list[Node]]:
+    if isinstance(node, If):
+        return [node.then_list, node.else_list]
+    return [node.body, node.continue_list]
 
 
 @final

@@ -38,6 +38,25 @@ def count_values(type: Type, limit: int) -> int:
     return count
 
 
+def copy_value(b: Builder, target: Instr, source: Instr, copy: Instr) -> None:
+    """One load and store of those that make up a copy."""
+    load = b.load_deref(source)
+    take_memory_operands(load, copy)
+    take_memory_operands(b.store_deref(target, load), copy)
+
+
+def take_memory_operands(access: Instr, copy: Instr) -> None:
+    """Let a load or a store do a part of what a copy did."""
+    access.flags |= copy.flags & ir.ACCESS
+    if access.a.mode is modes.GLOBAL:
+        natural = max(access.a.type.shape.bits // 8, 1)
+        access.imm = min(copy.imm or natural, natural)
+    name = "make_visible" if access.op is op.load_deref else "make_available"
+    scope = copy.attr(name)
+    if scope is not None:
+        access.set_attrs({name: scope})
+
+
 @final
 class _Copy:
     def __init__(self, b: Builder, copy: Instr, max_unrolled: int) -> None:
@@ -52,8 +71,7 @@ class _Copy:
         if self.steps > _MAX_STEPS:
             raise Unsupported(f"a struct with more than {_MAX_STEPS:,} members in all is copied")
         if not type.is_aggregate:
-            value = self.access(b.load_deref(source), "make_visible")
-            self.access(b.store_deref(target, value), "make_available")
+            copy_value(b, target, source, self.copy)
         elif type.kind == types.ARRAY and count_values(type, self.max_unrolled) > self.max_unrolled:
             self.emit_loop(target, source)
         else:
@@ -71,14 +89,3 @@ class _Copy:
         b.push_continue(loop)
         index.b = b.iadd(index, one)
         b.pop_loop(loop)
-
-    def access(self, instr: Instr, scope_name: str) -> Instr:
-        """Give a load or a store the memory operands of the copy."""
-        instr.flags = self.copy.flags & ir.ACCESS
-        if instr.a.mode is modes.GLOBAL and instr.a.type.kind <= types.POINTER:
-            natural = instr.a.type.shape.bits // 8
-            instr.imm = min(self.copy.imm or natural, natural)
-        scope = self.copy.attr(scope_name)
-        if scope is not None:
-            instr.set_attrs({scope_name: scope})
-        return instr

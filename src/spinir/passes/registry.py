@@ -18,7 +18,19 @@ Pass = Callable[..., bool]
 
 # Every pass, and its module in this package if that has another name.
 PASSES: Final = {
+    "algebraic": "simplify.passes",
+    "constant_folding": "simplify.passes",
+    "copy_prop": "simplify.passes",
+    "copy_prop_vars": "simplify.passes",
+    "cse": "simplify.passes",
+    "dce": "",
+    "dead_cf": "simplify.passes",
+    "dead_write_vars": "simplify.passes",
+    "divergence_analysis": "",
     "inline_functions": "",
+    "licm": "",
+    "loop_unroll": "simplify.passes",
+    "lower_alu_to_scalar": "",
     "lower_amd_ballot": "",
     "lower_cooperative_matrix": "",
     "lower_float_controls": "",
@@ -27,9 +39,14 @@ PASSES: Final = {
     "lower_var_copies": "",
     "lower_variable_initializers": "",
     "opt_deref": "",
+    "opt_if": "simplify.passes",
+    "optimize": "",
+    "peephole_select": "simplify.passes",
     "remove_dead_variables": "",
     "remove_unused_functions": "inline_functions",
     "specialize": "",
+    "split_vars": "",
+    "vars_to_ssa": "",
 }
 
 

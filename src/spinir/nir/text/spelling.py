@@ -18,6 +18,7 @@ FLAG_SUFFIXES: Final = {
     "relaxed": ir.RELAXED,
     "non_uniform": ir.NON_UNIFORM,
     "in_bounds": ir.IN_BOUNDS,
+    "divergent": ir.DIVERGENT,
 }
 ACCESS_FLAGS: Final = {
     "volatile": ir.VOLATILE,

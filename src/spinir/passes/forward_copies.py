@@ -1,0 +1,168 @@
+"""Read from where a struct or an array was copied, in place of the local that holds the copy."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from spinir.nir import ir, modes, op, opcode, types
+from spinir.nir.aliasing import is_read_only, is_volatile, may_alias
+from spinir.nir.builder import Builder
+from spinir.nir.derefs import is_decorated, variable_of
+from spinir.nir.ir import Block, Function, Instr, Loop, Node, Shader, Variable
+from spinir.nir.rewrite import REMOVED, rewrite_function
+from spinir.nir.types import Type
+from spinir.passes.local_parts import Scope
+from spinir.passes.lower_var_copies import take_memory_operands
+
+_MAX_WRITES_CHECKED: Final = 256
+
+
+def forward_copies(shader: Shader, function: Function) -> bool:
+    """It takes a local that is written once, whole, from memory that then stays as it is."""
+    if not any(local.type.is_aggregate for local in function.locals):
+        return False
+    survey = _Survey()
+    survey.visit(function.body, Scope(0))
+    forwarded = survey.choose()
+    if not forwarded:
+        return False
+
+    def through_copies(b: Builder, deref: Instr, access: Instr) -> Instr:
+        if deref.op is op.deref_var:
+            copy = forwarded.get(deref.var)
+            if copy is None:
+                return deref
+            access.imm = copy.imm
+            return copy.b
+        if deref.op is not op.deref_struct and deref.op is not op.deref_array:
+            return deref
+        parent = through_copies(b, deref.a, access)
+        if parent is deref.a:
+            return deref
+        is_member = deref.op is op.deref_struct
+        step = b.deref_struct(parent, deref.imm) if is_member else b.deref_array(parent, deref.b)
+        step.flags = parent.flags & ir.NON_UNIFORM
+        return step
+
+    def lower(b: Builder, access: Instr) -> Instr:
+        if access.op is op.load_deref:
+            source = through_copies(b, access.a, access)
+            if source is not access.a:
+                access.a = source
+                take_memory_operands(access, access)
+            return access
+        access.b = through_copies(b, access.b, access)
+        is_forwarded = access.a.op is op.deref_var and access.a.var in forwarded
+        return REMOVED if is_forwarded else access
+
+    return rewrite_function(shader, function, [op.load_deref, op.copy_deref], lower)
+
+
+@final
+class _Life:
+    """A local's one copy, and the stretch of the log of writes over which it is read."""
+
+    def __init__(self, copy: Instr, scope: Scope, start: int) -> None:
+        self.copy = copy
+        self.scope = scope
+        self.start = start
+        self.end = start
+
+
+@final
+class _Survey:
+    def __init__(self) -> None:
+        self.lives: dict[Variable, _Life] = {}
+        self.refused: set[Variable] = set()
+        self.writes: list[Instr] = []
+        self.reads: list[_Life] = []
+
+    def visit(self, nodes: list[Node], scope: Scope) -> None:
+        for node in nodes:
+            if isinstance(node, Block):
+                for instr in node.instrs:
+                    self.note(instr, scope)
+                continue
+            writes_before, reads_before = len(self.writes), len(self.reads)
+            for inner in ir.lists_of(node):
+                self.visit(inner, Scope(scope.depth + 1))
+            if isinstance(node, Loop):  # a later write in the loop precedes the next trip's read
+                for life in self.reads[reads_before:]:
+                    if life.start <= writes_before:
+                        life.end = len(self.writes)
+        scope.is_open = False
+
+    def note(self, instr: Instr, scope: Scope) -> None:
+        kind = instr.op
+        if kind is op.deref_struct or kind is op.deref_array:
+            return
+        if kind is op.load_deref:
+            self.read(instr.a)
+            return
+        if kind is op.copy_deref:
+            self.read(instr.b)
+            self.writes.append(instr)
+            self.write(instr, scope)
+            return
+        if kind.traits & opcode.REMOVABLE == 0 and kind.kind != opcode.JUMP:
+            self.writes.append(instr)
+        for position in range(instr.arity):
+            variable = _local_of(instr.src(position))
+            if variable is not None:
+                self.refused.add(variable)
+
+    def read(self, deref: Instr) -> None:
+        variable = _local_of(deref)
+        if variable is None:
+            return
+        life = self.lives.get(variable)
+        if life is None or not life.scope.is_open:
+            self.refused.add(variable)
+            return
+        life.end = len(self.writes)
+        self.reads.append(life)
+
+    def write(self, copy: Instr, scope: Scope) -> None:
+        variable = _local_of(copy.a)
+        if variable is None:
+            return
+        is_plain = not (copy.has_attrs or is_volatile(copy) or is_decorated(copy.b, "Coherent"))
+        if variable in self.lives or copy.a.op is not op.deref_var or not is_plain:
+            self.refused.add(variable)
+        self.lives.setdefault(variable, _Life(copy, scope, len(self.writes)))
+
+    def choose(self) -> dict[Variable, Instr]:
+        """From the last copy back, since forwarding to a local lengthens that local's life."""
+        chosen: dict[Variable, Instr] = {}
+        for variable in reversed(list(self.lives)):
+            life = self.lives[variable]
+            if variable not in self.refused and self.source_lasts(life):
+                chosen[variable] = life.copy
+                source = _local_of(life.copy.b)
+                if source is not None and source in self.lives:
+                    self.lives[source].end = max(self.lives[source].end, life.end)
+        return chosen
+
+    def source_lasts(self, life: _Life) -> bool:
+        source = life.copy.b
+        if is_read_only(source):
+            # All invocations must use one index into push constants, but need not into a copy.
+            return source.mode is not modes.PUSH_CONST or not _holds_array(source.type)
+        if life.end - life.start > _MAX_WRITES_CHECKED:
+            return False
+        for write in self.writes[life.start : life.end]:
+            is_plain = write.op is op.store_deref or write.op is op.copy_deref
+            if not is_plain or may_alias(write.a, source):
+                return False
+        return True
+
+
+def _local_of(value: Instr) -> Variable | None:
+    is_local = value.op.kind == opcode.DEREF and value.mode is modes.FUNCTION_TEMP
+    return variable_of(value) if is_local else None
+
+
+def _holds_array(type: Type) -> bool:
+    if type.kind != types.STRUCT:
+        return type.kind == types.ARRAY
+    return any(_holds_array(member.type) for member in type.members)

@@ -1,0 +1,1 @@
+"""The one walk that folds, rewrites, numbers and prunes as it rebuilds a function."""
