@@ -60,6 +60,7 @@ class Walk:
     def run(self) -> bool:
         body = self.nodes
         self.visit(self.function.body, _FIRST)
+        self.values.cut(0)
         self.function.body = body
         if self.learnt_late:
             redirect_uses(body)
@@ -321,11 +322,12 @@ class Walk:
         self.exits = outer_exits
         last = block_at(loop.body, -1).jump
         is_needless = self.parts & PRUNE and not goes_back and is_straight
-        if is_needless and len(exits.breaks) == int(last is not None and last.op is op.break_):
-            self.settle(loop, phis, goes_back)
-            return self.unwrap(loop, outer, exits.breaks)
-        values.cut(height)
+        ends_only = len(exits.breaks) == int(last is not None and last.op is op.break_)
+        if phis or not (is_needless and ends_only):
+            values.cut(height)
         self.settle(loop, phis, goes_back)
+        if is_needless and ends_only:
+            return self.unwrap(loop, outer, exits.breaks)
         if is_needless and self.parts & RESHAPE and _is_worth_nesting(loop):
             self.learnt_late = True
         outer.append(loop)
