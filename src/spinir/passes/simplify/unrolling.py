@@ -182,18 +182,21 @@ def unroll(loop: Loop, plan: Plan, after: Block) -> Loop:
     for phi in old_phis:
         leaving = [resolve(phi.src(jump.index)) for jump in breaks]
         phi.set_srcs([cloner.value(value) for cloner in cloners for value in leaving])
-    new_phis: list[Instr] = []
+    finals: list[Instr] = []
     for value in visible:
-        if value.forward is not None:
-            continue
-        if len(breaks) == 1:
-            value.forward = cloners[-1].value(value)
-        else:
-            value.forward = phi = Instr(op.phi, value.shape)
-            phi.set_srcs([cloner.value(value) for cloner in cloners for _ in breaks])
-            new_phis.append(phi)
-    after.instrs = new_phis + after.instrs
+        copies = [cloner.value(resolve(value)) for cloner in cloners]
+        finals.append(copies[-1] if len(breaks) == 1 else _phi(copies, len(breaks)))
+    for value, final_value in zip(visible, finals, strict=True):
+        value.forward = final_value
+    if len(breaks) > 1:
+        after.instrs = finals + after.instrs
     return once
+
+
+def _phi(copies: list[Instr], breaks: int) -> Instr:
+    phi = Instr(op.phi, copies[0].shape)
+    phi.set_srcs([copy for copy in copies for _ in range(breaks)])
+    return phi
 
 
 def _one_trip(loop: Loop, header_phis: int) -> list[Node]:
