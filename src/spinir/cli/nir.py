@@ -10,9 +10,9 @@ import argparse
 import sys
 
 from spinir.cli import options, status
+from spinir.cli.pipeline import Pipeline, add_pass_options
 from spinir.errors import Error
 from spinir.findings import WARNING
-from spinir.passes.registry import parse_passes, run_pass
 from spinir.profiles import Profile, resolve
 from spinir.sources import Source
 
@@ -20,20 +20,14 @@ from spinir.sources import Source
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a shader, a folder, or -")
     parser.add_argument("-o", "--output", default="-", metavar="OUT", help="write the NIR here")
-    parser.add_argument(
-        "--pass",
-        dest="passes",
-        action="append",
-        default=[],
-        metavar="A,B:option=value",
-        help="run these passes, in order",
-    )
+    parser.add_argument("-O", "--optimize", action="store_true", help="optimise, after any passes")
+    add_pass_options(parser)
     parser.add_argument("--profile", metavar="P", help="warn of what this device lacks")
     options.add_source_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    passes = [each for text in arguments.passes for each in parse_passes(text)]
+    pipeline = Pipeline(arguments, arguments.optimize)
     files = options.shader_files(arguments.paths)
     profile = None if arguments.profile is None else resolve(arguments.profile)
     listings: list[bytes] = []
@@ -44,8 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
             if profile is not None:
                 _warn(source, profile, arguments)
             for shader in options.shaders_of(source, arguments):
-                for name, settings in passes:
-                    run_pass(shader, name, **settings)
+                pipeline.run(shader)
                 heading = f"// {path!r}\n" if len(files) > 1 else ""
                 listings.append(f"{heading}{shader}".encode())
         except Error as error:

@@ -16,6 +16,7 @@ from spinir.frontend.entities import Label, Routine
 from spinir.frontend.reader import Reader
 from spinir.limits import MAX_NESTING
 from spinir.nir import op, types
+from spinir.nir.cfg import instructions
 from spinir.nir.decorations import Decoration
 from spinir.nir.ir import Instr, Loop, block_at
 from spinir.nir.repair import repair_ssa
@@ -39,6 +40,8 @@ def translate_function(r: Reader, routine: Routine) -> None:
     first.instrs = r.prologue.instrs + first.instrs
     if flow.has_escapes:
         repair_ssa(r.shader, function)
+        for instr in instructions(function):  # its scratch numbers could pass for open blocks
+            instr.index = r.entry_serial
 
 
 @final

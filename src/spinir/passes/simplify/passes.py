@@ -76,14 +76,14 @@ def opt_if(shader: Shader) -> bool:
     return _walk(shader, Settings(shader, parts.PRUNE | parts.RESHAPE))
 
 
-def peephole_select(shader: Shader, *, limit: int = parts.SELECT_LIMIT) -> bool:
+def peephole_select(shader: Shader, *, limit: int = 8) -> bool:
     """Turn an if into selects when its arms are arithmetic that costs at most `limit`."""
     settings = Settings(shader, parts.PRUNE | parts.SELECT)
     settings.select_limit = limit
     return _walk(shader, settings)
 
 
-def loop_unroll(shader: Shader, *, max_trips: int = 0, max_size: int = parts.UNROLL_SIZE) -> bool:
+def loop_unroll(shader: Shader, *, max_trips: int = 0, max_size: int = 1024) -> bool:
     """Unroll hinted loops, and others within these limits. Includes folding and dce."""
     settings = Settings(shader, parts.PRUNE | parts.UNROLL | parts.FOLD | parts.COPY_PROP)
     settings.unroll_trips, settings.unroll_size = max_trips, max_size

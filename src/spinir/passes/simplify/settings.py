@@ -23,9 +23,6 @@ REASSOCIATE: Final = 1024
 REDUCE_STRENGTH: Final = 2048
 FAST_MATH: Final = 4096
 
-SELECT_LIMIT: Final = 8  # the cost of the two arms of an if that becomes selects
-UNROLL_SIZE: Final = 1024  # instructions that a nest of loops without a hint may become
-
 _OWN_ARITHMETIC: Final = ("DenormFlushToZero", "RoundingModeRTZ")
 _STRICT_MATH: Final = ("SignedZeroInfNanPreserve", "FPFastMathDefault", "ContractionOff")
 
@@ -37,9 +34,9 @@ def extra_rules(reassociate: bool, reduce_strength: bool, fast_math: bool) -> in
 @final
 class Settings:
     def __init__(self, shader: Shader, parts: int, any_width: bool = False) -> None:
-        self.select_limit = SELECT_LIMIT
+        self.select_limit = 0  # the cost of the two arms of an if that becomes selects
         self.unroll_trips = 0  # of a loop without a hint
-        self.unroll_size = UNROLL_SIZE
+        self.unroll_size = 0  # instructions that a nest of such loops may become
         modes = [mode.name for mode in shader.execution_modes]
         # Our evaluators round to nearest and keep denormals, which a shader may ask not to.
         self.knows_floats = not any(name in modes for name in _OWN_ARITHMETIC)
