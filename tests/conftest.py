@@ -9,9 +9,12 @@ from spinir.errors import DeviceError
 from spinir.runtime.device import DEVICES, device_named
 from support import sampling, tools_folder
 
+pytest.register_assert_rewrite("support.cases")
+
 
 def pytest_addoption(parser):
     parser.addoption("--whole", action="store_true", help="run corpora whole, not samples of them")
+    parser.addoption("--refresh", action="store_true", help="rewrite the [out] of each pass case")
 
 
 def pytest_configure(config):

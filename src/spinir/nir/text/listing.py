@@ -355,7 +355,7 @@ class Listing:
                 return
             if kind is op.store_deref and not instr.imm and instr.arity == 2:
                 out.write(" (wrmask=")
-                out.write(_write_mask(instr.b.shape))
+                out.write(spelling.write_mask(instr.b.shape))
                 out.write(", access=none)")
                 return
             if kind.kind != opcode.INTRINSIC and not _shows_imm(instr):
@@ -369,7 +369,7 @@ class Listing:
             items.append(f"{imm_index}={instr.imm}")
         if instr.has_attrs:
             for key, value in instr.attrs.items():
-                if key != shown:
+                if key != shown or not shown:
                     is_taken = key in ("access", imm_index) or spelling.is_derived_index(kind, key)
                     text = key if is_word(key) and not is_taken else quoted(key)
                     items.append(f"{text}={self.names.attr(value)}")
@@ -394,14 +394,9 @@ def _shows_imm(instr: Instr) -> bool:
     return kind.kind == opcode.INTRINSIC and instr.imm != 0
 
 
-def _write_mask(shape: Shape) -> str:
-    components = shape.components
-    return "x" if components == 1 else spelling.component_letters(components)[:components]
-
-
 def _derived_indices(instr: Instr) -> list[str]:
     if instr.op is op.store_deref and instr.arity == 2:
-        return [f"wrmask={_write_mask(instr.b.shape)}"]
+        return [f"wrmask={spelling.write_mask(instr.b.shape)}"]
     if spelling.is_image_op(instr.op) and instr.arity and instr.a.op.kind == opcode.DEREF:
         if instr.a.type.kind in (types.IMAGE, types.SAMPLED_IMAGE):
             info = instr.a.type.image

@@ -247,7 +247,7 @@ class Names:
             return string_text(operand)
         if isinstance(operand, Constant):
             return self.constant(operand)
-        return str(operand)
+        return str(operand).lower()  # a boolean too
 
     def decorations(self, decorations: list[Decoration]) -> str:
         texts: list[str] = []
@@ -260,8 +260,6 @@ class Names:
         return f" [{self.decorations(decorations)}]" if decorations else ""
 
     def attr(self, value: Attr) -> str:
-        if isinstance(value, bool):
-            return "true" if value else "false"
         if isinstance(value, Function):
             return "&" + self.functions.get(value, UNKNOWN)
         if isinstance(value, Type):

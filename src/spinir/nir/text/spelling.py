@@ -2,14 +2,15 @@
 
 from typing import Final
 
-from spinir.nir import ir, modes, op, types
+from spinir.nir import ir, modes, op, opcode, types
 from spinir.nir.ir import Variable
 from spinir.nir.modes import Stage
 from spinir.nir.opcode import OPS, Op
-from spinir.nir.types import Type
+from spinir.nir.types import Shape, Type
 
 FORMAT_VERSION: Final = 1
 STAGE_PREFIX: Final = "MESA_SHADER_"
+DECLARATIONS: Final = {"decl_var", "decl_type", "decl_const", "decl_function", "impl"}
 
 # Instruction flags. EXACT is a `!` after the op's name, and these follow that.
 FLAG_SUFFIXES: Final = {
@@ -83,6 +84,11 @@ def component_letters(components: int) -> str:
 # Const indices
 
 
+def write_mask(shape: Shape) -> str:
+    components = shape.components
+    return "x" if components == 1 else component_letters(components)[:components]
+
+
 def is_image_op(kind: Op) -> bool:
     return kind.name.startswith("image_deref_")
 
@@ -93,7 +99,9 @@ def imm_index(kind: Op) -> str:
         return "ptr_stride"
     if kind is op.load_param:
         return "param_idx"
-    return "column" if kind is op.matrix_column else "align"
+    if kind is op.matrix_column:
+        return "column"
+    return "align" if kind.kind == opcode.INTRINSIC else ""
 
 
 def is_derived_index(kind: Op, key: str) -> bool:
@@ -170,6 +178,7 @@ def is_reserved_type_name(name: str) -> bool:
     """Whether a struct of this name needs quotes, to tell it from a word of the format."""
     return (
         name in ("void", "sampler", "ptr", "struct", "none", NO_INTERPOLATION)
+        or name in DECLARATIONS
         or name in types.NUMERIC_TYPES
         or name in types.OPAQUE_TYPES
         or name in modes.MODES
