@@ -86,7 +86,8 @@ class Checker:
             self._disassembler = Disassembler(module.data)
         word = places.first_use(module, demand.word)
         location = demand.location or places.location(module, word)
-        return _Place(word, location, [self._disassembler.instruction_text(word)])
+        text = self._disassembler.instruction_text(word)
+        return _Place(word, location, [text if location is None else f"word {word}: {text}"])
 
 
 def _message(demand: Demand, profile: Profile) -> str:

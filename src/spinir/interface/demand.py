@@ -46,7 +46,8 @@ class Demand:
         if not self.limit:
             return device.offers_any(self.offers)
         if self.limit == SUBGROUP_SIZE:
-            return any(self.amount % size == 0 for size in device.subgroup_sizes or [1])
+            sizes = device.subgroup_sizes if "CooperativeMatrixKHR" in profile.capabilities else []
+            return not sizes or any(self.amount % size == 0 for size in sizes)
         # A limit is 0 or absent where its feature is missing, which is another demand's business.
         bound = device.limits.get(self.limit, 0)
         return not bound or (self.amount >= bound if bound < 0 else self.amount <= bound)

@@ -47,7 +47,7 @@ def _is_debug(module: Module, word: int, debug_sets: dict[int, str]) -> bool:
 def first_use(module: Module, word: int) -> int:
     """For a declaration, the first instruction in a function that relies on it, if there is one."""
     declaration = module.follow(word, 1) if module.opcode(word) in _DECORATIONS else word
-    if declaration >= module.code_start:
+    if declaration >= module.code_start and module.opcode(declaration) not in _ASIDES:
         return declaration
     id = module.result(declaration)
     if not id or module.opcode(word) == spv.OpExtInstImport:

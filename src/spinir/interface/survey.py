@@ -54,8 +54,9 @@ class Survey:
         if interface is None:
             return
         found = list(amounts.demands(interface, entry.model))
-        if interface.workgroup_size:
-            found += feature_rules.full_subgroups(self.module, interface.workgroup_size[0])
+        for width in interface.shader.workgroup_size[:1]:
+            if not width.symbolic:  # or else the host picks it to suit the device
+                found += feature_rules.full_subgroups(self.module, width.bits)
         is_one_of_many = self.module.next(self.module.first(spv.OpEntryPoint)) != 0
         for demand in found:
             demand.word = demand.word or _declaration(self.module, entry, demand.limit)
