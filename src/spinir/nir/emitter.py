@@ -153,6 +153,17 @@ class Emitter:
     def columns(self, matrix: Instr) -> list[Instr]:
         return [self.column(matrix, index) for index in range(matrix.shape.columns)]
 
+    def select(self, choices: list[Instr], index: Instr, first: int = 0) -> Instr:
+        """The choice at `index - first`, by a tree of bcsel. One past an end gives that end."""
+        if len(choices) == 1:
+            return choices[0]
+        if index.is_const and index.imm - first in range(len(choices)):
+            return choices[index.imm - first]
+        half = len(choices) // 2
+        is_low = self.emit(op.ilt, [index, self.int_like(first + half, index)])
+        low = self.select(choices[:half], index, first)
+        return self.alu(op.bcsel, [is_low, low, self.select(choices[half:], index, first + half)])
+
     def bitcast(self, value: Instr, shape: Shape) -> Instr:
         """The same bits in another shape."""
         old = value.shape

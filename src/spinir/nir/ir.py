@@ -343,6 +343,10 @@ class Shader:
         assert self.entrypoint is not None, "a library has no entry point"
         return self.entrypoint
 
+    def is_set(self, option: str, given: int | None = None) -> bool:
+        """Whether a lowering switch is on: as given to a pass, or else as the driver has it."""
+        return bool(self.options.get(option) if given is None else given)
+
     def __str__(self) -> str:
         from spinir.nir.text.printer import print_shader
 
