@@ -31,9 +31,12 @@ GROUPS = {
 
 
 def modules_of(entry: str) -> list[str]:
-    """A package's __init__ stays interpreted, so that it can load its parts lazily."""
+    """A package's __init__ stays interpreted, so that it can load its parts lazily.
+
+    So does nir/op.py, since mypyc does not carry out `import *`.
+    """
     paths = [*PACKAGE.glob(f"{entry}.py"), *PACKAGE.glob(f"{entry}/**/*.py")]
-    return sorted(str(path) for path in paths if path.name != "__init__.py")
+    return sorted(str(path) for path in paths if path.name not in ("__init__.py", "op.py"))
 
 
 def can_compile_c() -> bool:
