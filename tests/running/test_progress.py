@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import spinir
+from support import ggml_shaders, sample
 from support.running import glsl, kernel_for, words, zeros
 
 ENDLESS = """
@@ -131,3 +132,10 @@ def test_a_shader_given_as_the_source_is_left_alone():
     before = str(shader)
     spinir.compile(shader, device="reference")
     assert str(shader) == before
+
+
+def test_production_shaders_become_valid_executable_nir():
+    for path in sample(ggml_shaders(), 25):
+        if any(name.startswith("SPV_NV") for name in spinir.load(path).extensions):
+            continue
+        spinir.validate(spinir.compile(path, device="reference").program.shader)

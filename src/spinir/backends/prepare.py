@@ -19,14 +19,17 @@ from spinir import limits
 from spinir.backends.pointers import lower_pointers
 from spinir.backends.storage import Storage
 from spinir.errors import Unsupported, printable
-from spinir.nir import cfg, evaluate, modes, op, opcode, system_values, types
+from spinir.nir import cfg, evaluate, modes, op, opcode, types
 from spinir.nir.builder import Builder
 from spinir.nir.ir import Instr
 from spinir.nir.rewrite import REMOVED, instr_pass
+from spinir.passes.lower_alu import lower_alu
 from spinir.passes.lower_amd_ballot import lower_amd_ballot
+from spinir.passes.lower_compute_system_values import lower_compute_system_values
 from spinir.passes.lower_cooperative_matrix import lower_cooperative_matrix
 from spinir.passes.lower_float_controls import lower_float_controls
 from spinir.passes.lower_global_vars_to_local import lower_global_vars_to_local
+from spinir.passes.lower_system_values import lower_system_values
 from spinir.passes.lower_var_copies import lower_var_copies
 from spinir.passes.remove_dead_variables import remove_dead_variables
 from spinir.runtime.program import Program
@@ -83,9 +86,12 @@ def prepare(program: Program) -> None:
     )
     with limits.Compiling():
         lower_cooperative_matrix(shader, subgroup_size=program.subgroup_size)
-        _load_system_values(shader)
+        lower_system_values(shader)
+        shader.options = {}  # the rest are for a driver's compute built-ins, not ours
+        lower_compute_system_values(shader)
         lower_amd_ballot(shader)
         _simplify_intrinsics(program)
+        lower_alu(shader)
         lower_float_controls(shader)
         lower_pointers(program)
         # Variables that a pointer held on to can be moved now.
@@ -99,31 +105,20 @@ def prepare(program: Program) -> None:
         _check_variables(program)
 
 
-@instr_pass(op.load_deref)
-def _load_system_values(b: Builder, load: Instr) -> Instr | None:
-    deref = load.a
-    if deref.mode is not modes.SYSTEM_VALUE:
-        return None
-    whole = deref if deref.op is op.deref_var else deref.a
-    value = b.emit(system_values.BY_BUILTIN[whole.var.builtin].op, [])
-    return value if whole is deref else b.emit(op.vector_extract, [value, deref.b])
-
-
 def _simplify_intrinsics(program: Program) -> None:
     """Replace those whose value is known by now, and drop hints."""
     known = {
         op.load_subgroup_size: [program.subgroup_size],
         op.load_num_subgroups: [-(-program.invocations // program.subgroup_size)],
-        op.load_workgroup_size: program.workgroup_size,
+        # Our ids have the base in them already.
+        op.load_base_workgroup_id: [0, 0, 0],
+        op.load_base_global_invocation_id: [0, 0, 0],
     }
 
-    @instr_pass([*known, op.load_global_invocation_id, op.time_amd, op.expect, op.assume, op.keep])
+    @instr_pass([*known, op.time_amd, op.expect, op.assume, op.keep])
     def simplify(b: Builder, instr: Instr) -> Instr:
         if instr.op in known:
             return b.imm_ints(known[instr.op])
-        if instr.op is op.load_global_invocation_id:
-            first = b.imul(b.emit(op.load_workgroup_id, []), b.imm_ints(program.workgroup_size))
-            return b.iadd(first, b.emit(op.load_local_invocation_id, []))
         if instr.op is op.time_amd:
             return b.emit(op.shader_clock, [], instr.shape, {"memory_scope": "SUBGROUP"})
         return instr.a if instr.op is op.expect else REMOVED
@@ -135,8 +130,6 @@ def _check_executable(instr: Instr) -> None:
     kind, problem = instr.op, ""
     if instr.shape.opaque is not None:
         problem = f"a value of type {instr.shape.opaque.name}"
-    elif instr.shape.columns > 1:
-        problem = "a matrix"
     elif kind.kind == opcode.DEREF:
         if instr.type.without_arrays().kind == types.OPAQUE:
             problem = f"a variable of type {instr.type.without_arrays().name}"
@@ -147,7 +140,7 @@ def _check_executable(instr: Instr) -> None:
         problem = f"a call of {printable(instr.callee.name)}, which has no body,"
     elif kind.kind == opcode.ALU:
         is_move = kind in _MOVES or kind.traits & opcode.REPACK or evaluate.gathers(kind)
-        problem = "" if kind.has_evaluator or is_move else kind.name
+        assert kind.has_evaluator or is_move, f"{kind.name} was not lowered"
     elif kind.kind in (opcode.INTRINSIC, opcode.TEX) and kind not in _INTRINSICS:
         problem = f"{kind.name} ({kind.spirv[0]})" if kind.spirv else kind.name
     if problem:
