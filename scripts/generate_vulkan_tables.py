@@ -99,6 +99,24 @@ class Registry:
                 rows[key] = " ".join(dict.fromkeys(self.homes[struct])) + "|" + " ".join(words)
         return rows
 
+    def feature_types(self) -> dict[str, str]:
+        numbers = {}
+        for owner in self.owners:
+            for enum in owner.findall("require/enum[@extends='VkStructureType']"):
+                if "offset" in enum.attrib:
+                    block = int(enum.get("extnumber") or owner.attrib["number"]) - 1
+                    number = 1_000_000_000 + 1000 * block + int(enum.attrib["offset"])
+                    numbers[enum.attrib["name"]] = str(number)
+                elif "value" in enum.attrib:
+                    numbers[enum.attrib["name"]] = enum.attrib["value"]
+        return {
+            struct.attrib["name"].removeprefix(PREFIX): numbers[tag.attrib["values"]]
+            for struct in self.root.findall("types/type[@structextends]")
+            if struct.attrib["name"] in self.members
+            and PREFIX + "Features2" in struct.attrib["structextends"].split(",")
+            for tag in struct.findall("member[@values]")
+        }
+
     def enumerants(self) -> dict[str, str]:
         found: list[tuple[str, Element]] = []
         for kind in ENUMS:
@@ -192,6 +210,9 @@ def generate(path: str) -> str:
                 "A struct's spellings: where it comes from | its members, as `?member:our name`.",
                 "STRUCTS",
                 registry.structs(),
+            ),
+            table(
+                "The sType of each struct of features.", "FEATURE_TYPES", registry.feature_types()
             ),
         ]
     )
