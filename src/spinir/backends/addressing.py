@@ -124,7 +124,7 @@ class Addressing:
         """How far one step of a deref_ptr_as_array moves this pointer."""
         while deref.op is op.deref_ptr_as_array:
             deref = deref.a
-        if deref.op is op.deref_cast and deref.imm:
+        if deref.op is op.deref_cast and deref.imm and _is_laid_out(self.of(deref).variable):
             return deref.imm
         return self.layout.stride(types.array(deref.type, 0))
 
@@ -138,6 +138,11 @@ def _advance(address: Address, deref: Instr, stride: int) -> None:
         address.offset += (index.imm - (1 << index.shape.bits)) * stride
     else:
         address.offset += index.imm * stride
+
+
+def _is_laid_out(root: Variable | None) -> bool:
+    """Whether the module chooses the layout. Elsewhere a pointer's ArrayStride means nothing."""
+    return root is None or root.mode is not modes.SHARED or _overlays(root)
 
 
 def _overlays(variable: Variable) -> bool:
