@@ -8,6 +8,7 @@ import pytest
 from spinir.errors import DeviceError
 from spinir.runtime.device import DEVICES, device_named
 from support import sampling, tools_folder
+from support.tools import lavapipe_environment
 
 pytest.register_assert_rewrite("support.cases")
 
@@ -31,10 +32,8 @@ def tools_on_path(monkeypatch):
 def lavapipe(monkeypatch):
     """Make lavapipe the only Vulkan driver, in this process and in those that it starts."""
     tools = tools_folder()
-    (manifest,) = tools.glob("share/vulkan/icd.d/lvp_icd.*.json")
-    monkeypatch.setenv("VK_DRIVER_FILES", str(manifest))
-    monkeypatch.setenv("VK_LAYER_PATH", str(tools / "share/vulkan/explicit_layer.d"))
-    monkeypatch.setenv("MESA_SHADER_CACHE_DISABLE", "true")
+    for name, value in lavapipe_environment().items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tools / "lib"), prepend=os.pathsep)
     # This process has read its search path already, but it finds a loaded library by name.
     ctypes.CDLL(str(tools / "lib/libvulkan.so.1"))

@@ -6,7 +6,7 @@ from spinir.errors import Error, Unsupported
 from spinir.loading import load
 from spinir.nir.layout import scalar_size
 from spinir.passes.specialize import chosen_values, specialize
-from spinir.runtime.device import DEFAULT_DEVICE, device_named
+from spinir.runtime.device import DEFAULT_DEVICE, Device, device_named
 from spinir.runtime.kernel import Kernel
 from spinir.sources import AnySource, Defines, Includes, Spec, read_source
 
@@ -14,7 +14,7 @@ from spinir.sources import AnySource, Defines, Includes, Spec, read_source
 def compile(
     source: AnySource,
     *,
-    device: str = DEFAULT_DEVICE,
+    device: str | Device = DEFAULT_DEVICE,
     subgroup_size: int | None = None,
     entry: str | None = None,
     stage: str | None = None,
@@ -28,7 +28,7 @@ def compile(
     Specialisation constants that `spec` does not set keep their defaults. Without a
     `subgroup_size`, it is 32, or the driver's own on `vulkan`.
     """
-    chosen = device_named(device)
+    chosen = device_named(device) if isinstance(device, str) else device
     found = read_source(source, entry, stage, defines, include, spirv_version)
     shader = load(found, entry=entry, stage=stage)
     try:

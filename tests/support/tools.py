@@ -27,6 +27,17 @@ def tools_folder():
     return TOOLS
 
 
+def lavapipe_environment():
+    """The variables that make lavapipe the only Vulkan driver."""
+    tools = tools_folder()
+    (manifest,) = tools.glob("share/vulkan/icd.d/lvp_icd.*.json")
+    return {
+        "VK_DRIVER_FILES": str(manifest),
+        "VK_LAYER_PATH": str(tools / "share/vulkan/explicit_layer.d"),
+        "MESA_SHADER_CACHE_DISABLE": "true",
+    }
+
+
 @functools.cache
 def _install():
     with download_lock():

@@ -15,6 +15,7 @@ from spinir.runtime.program import Place, Program
 # which raises DeviceError if a package or a driver is missing.
 DEVICES: Final = {
     "reference": "spinir.backends.reference.device",
+    "vulkan": "spinir.backends.vulkan.device",
 }
 DEFAULT_DEVICE: Final = "reference"
 

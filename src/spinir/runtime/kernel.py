@@ -97,6 +97,23 @@ class Kernel:
         stage: Emulation | None = None,
     ) -> None:
         """As `dispatch`, for a shader that `stage` may first have to make a compute shader of."""
+        launch = self.checked(groups, bindings, push, base, device_index, timeout)
+        if self.executable is None:
+            emulations = self._emulations(bindings)
+            self._run_emulated(launch, emulations if stage is None else [*emulations, stage])
+        elif 0 not in launch.groups:
+            self.executable.run(launch)
+
+    def checked(
+        self,
+        groups: Groups,
+        bindings: Bindings,
+        push: object = None,
+        base: Groups = _ORIGIN,
+        device_index: int = 0,
+        timeout: float | None = None,
+    ) -> Launch:
+        """The arguments of `dispatch`, as a device takes them."""
         program = self.program
         counts = _group_counts(groups)
         launch = Launch(
@@ -110,14 +127,9 @@ class Kernel:
         if program.uses_addresses:
             gpu = self._device.takes_gpu_memory
             launch.addressable = [buffer for buffer in addressable() if gpu or buffer.gpu == HOST]
-        if self.executable is None:
-            emulations = self._emulations(bindings)
-            self._run_emulated(launch, emulations if stage is None else [*emulations, stage])
-            return
-        if program.handles:
+        if program.handles and not self._emulates:
             launch.handles = self._binder.handles(bindings)
-        if 0 not in counts:
-            self.executable.run(launch)
+        return launch
 
     def _emulations(self, bindings: Bindings) -> list[Emulation]:
         if self._emulates:

@@ -1,6 +1,5 @@
 """A whole generated shader: its interface, its inputs, and its SPIR-V."""
 
-import hashlib
 import math
 import os
 import random
@@ -8,12 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from support.folders import CACHE
+from support.cached import compute_shader
 from support.programs.expressions import DATA_WORDS, SMALL, Variable, bounded_functions
 from support.programs.features import DEFAULT, Feature
 from support.programs.glsl import BOOL, FLOAT, INT, UINT, Array, Struct
 from support.programs.statements import ATOMICS, Context, Statements
-from support.tools import PACKAGES, glslang, run_tool
 
 WORKGROUPS = [(1, 1), (7, 1), (13, 1), (32, 1), (37, 1), (64, 1), (3, 3), (5, 4), (8, 4), (6, 7)]
 GROUPS = [(1, 1, 1), (2, 1, 1), (3, 1, 1), (1, 2, 1)]  # at most DATA_WORDS / 4 invocations in all
@@ -180,20 +178,7 @@ class Program:
 
         Either is a program in its own right. That the two agree is up to spirv-opt.
         """
-        key = hashlib.sha256(repr((self.source, optimized, PACKAGES)).encode()).hexdigest()
-        cached = CACHE / "programs" / f"{key[:24]}.spv"
-        if not cached.exists():
-            if optimized:
-                flags = ("-O", "--preserve-spec-constants", "--preserve-bindings", "-o", "-", "-")
-                module = run_tool("spirv-opt", *flags, input=self.spirv()).stdout
-            else:
-                flags = ("--target-env", "vulkan1.1", "--stdin", "-S", "comp")
-                module = glslang(*flags, input=self.source.encode())
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            partial = cached.with_suffix(f".{os.getpid()}.{id(self)}")
-            partial.write_bytes(module)
-            partial.replace(cached)
-        return cached.read_bytes()
+        return compute_shader(self.source, optimized=optimized)
 
     def run(self, device, source=None, *, subgroup_size=None):
         """What the program, or `source` in its place, writes: a list of words for each binding."""

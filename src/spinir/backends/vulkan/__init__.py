@@ -1,0 +1,1 @@
+"""Runs the original SPIR-V on the system's Vulkan driver."""
