@@ -14,6 +14,7 @@ COMMANDS = {
     "info": "show entry points, resources, layouts, and what a device must enable",
     "check": "say whether devices can run shaders",
     "profiles": "list the built-in profiles, or show what one offers",
+    "amber": "run Amber tests",
 }
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from collections.abc import Callable
 
 from spinir.errors import Error, printable
 from spinir.loading import load_all
@@ -83,22 +84,30 @@ def shaders_of(
 
 
 def shader_files(paths: list[str]) -> list[str]:
-    """These paths, with each folder replaced by the shaders under it, in order."""
+    return files_in(paths, _is_shader, "shaders")
+
+
+def _is_shader(name: str) -> bool:
+    from spinir.compilers import is_high_level
+
+    return name.lower().endswith(_SUFFIXES) or is_high_level(name)
+
+
+def files_in(paths: list[str], is_wanted: Callable[[str], bool], what: str) -> list[str]:
+    """These paths, with each folder replaced by the wanted files under it, in order."""
     files: list[str] = []
     for path in paths:
         if not os.path.isdir(path):
             files.append(path)
             continue
-        from spinir.compilers import is_high_level
-
         found = [
             os.path.join(folder, name)
             for folder, _, names in os.walk(path)
             for name in names
-            if name.lower().endswith(_SUFFIXES) or is_high_level(name)
+            if is_wanted(name)
         ]
         if not found:
-            raise Error(f"{printable(path)}: the folder holds no shaders")
+            raise Error(f"{printable(path)}: the folder holds no {what}")
         files += sorted(found)
     return files
 
