@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from spinir.findings import Finding
     from spinir.inspection import check, reflect
     from spinir.loading import load, load_all
+    from spinir.nir.sampler import Sampler
     from spinir.nir.validate import validate
     from spinir.passes.optimize import optimize
     from spinir.passes.registry import run_pass
     from spinir.profiles import Profile
     from spinir.running import compile
     from spinir.runtime.buffers import address
+    from spinir.runtime.image import Image
     from spinir.runtime.kernel import Kernel
 
 COMPILED = not (ir.__file__ or "").endswith(".py")  # whether this is the mypyc build
@@ -31,6 +33,8 @@ _HOMES = {
     "compile": "running",
     "address": "runtime.buffers",
     "Kernel": "runtime.kernel",
+    "Image": "runtime.image",
+    "Sampler": "nir.sampler",
     "check": "inspection",
     "reflect": "inspection",
     "Finding": "findings",
@@ -42,9 +46,11 @@ __all__ = [
     "DeviceError",
     "Error",
     "Finding",
+    "Image",
     "InvalidShader",
     "Kernel",
     "Profile",
+    "Sampler",
     "Shader",
     "Timeout",
     "Unsupported",

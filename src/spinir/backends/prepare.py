@@ -27,6 +27,7 @@ from spinir.passes.lower_alu import lower_alu
 from spinir.passes.lower_amd_ballot import lower_amd_ballot
 from spinir.passes.lower_compute_system_values import lower_compute_system_values
 from spinir.passes.lower_cooperative_matrix import lower_cooperative_matrix
+from spinir.passes.lower_derivatives import lower_derivatives
 from spinir.passes.lower_float_controls import lower_float_controls
 from spinir.passes.lower_global_vars_to_local import lower_global_vars_to_local
 from spinir.passes.lower_system_values import lower_system_values
@@ -88,7 +89,9 @@ def prepare(program: Program) -> None:
         lower_cooperative_matrix(shader, subgroup_size=program.subgroup_size)
         lower_system_values(shader)
         shader.options = {}  # the rest are for a driver's compute built-ins, not ours
-        lower_compute_system_values(shader)
+        lower_compute_system_values(shader, shuffle_local_ids_for_quad_derivatives=True)
+        if lower_derivatives(shader) and program.subgroup_size < 4:
+            raise Unsupported("derivatives need quads, and so a subgroup size of at least 4")
         lower_amd_ballot(shader)
         _simplify_intrinsics(program)
         lower_alu(shader)

@@ -36,6 +36,7 @@ PASSES: Final = {
     "lower_amd_ballot": "",
     "lower_compute_system_values": "",
     "lower_cooperative_matrix": "",
+    "lower_derivatives": "",
     "lower_float_controls": "",
     "lower_global_vars_to_local": "",
     "lower_matrices": "",

@@ -44,6 +44,13 @@ class Image:
         """Level 0."""
         return self.levels[0]
 
+    def packed(self) -> Image:
+        """A copy whose levels lie in one block, which saves joining them for each dispatch."""
+        block = np.concatenate([level.reshape(-1) for level in self.levels])
+        parts = np.split(block, np.cumsum([level.size for level in self.levels])[:-1])
+        levels = [part.reshape(old.shape) for part, old in zip(parts, self.levels, strict=True)]
+        return Image(levels, self.format.name if self.format else None, sampler=self.sampler)
+
     def __repr__(self) -> str:
         format = f" {self.format.name}" if self.format else ""
         return f"<Image {_described(self.array)}{format}, levels={len(self.levels)}>"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from numbers import Real
 from operator import index
-from typing import Any, Final, final
+from typing import TYPE_CHECKING, Any, Final, final
 
 from spinir.errors import BindingError, Unsupported
 from spinir.limits import MAX_WORKGROUPS, Compiling
@@ -20,11 +21,18 @@ from spinir.runtime.flatten import flatten
 from spinir.runtime.program import Place, Program
 from spinir.runtime.push import PushBlock
 
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from spinir.runtime.graphics import GraphicsStage, Inputs, Outputs
+    from spinir.runtime.image_binding import ImageBinder
+    from spinir.runtime.printf import Printer
+
 Groups = int | Sequence[int]
 
 _ORIGIN: Final = (0, 0, 0)
 _WORD: Final = 1 << 32
-_STAGES: Final = (modes.COMPUTE, modes.VERTEX, modes.FRAGMENT)
+_METHODS: Final = {modes.COMPUTE: "dispatch", modes.VERTEX: "vertices", modes.FRAGMENT: "fragments"}
 
 
 @final
@@ -40,7 +48,7 @@ class Kernel:
         spec: dict[int, bytes] | None = None,
     ) -> None:
         """The shader becomes the kernel's own. The last two are as in `Program`."""
-        if shader.stage not in _STAGES:
+        if shader.stage not in _METHODS:
             what = "a library" if shader.entrypoint is None else f"a {shader.stage.name} shader"
             raise Unsupported(f"only compute, vertex and fragment shaders run, and this is {what}")
         self.subgroup_size = device.subgroup_size(subgroup_size)
@@ -79,12 +87,58 @@ class Kernel:
         `bindings` maps a binding number, a `(set, binding)` pair or a name to an array, or to a
         list of them. `push` is bytes, a dict by member name, or a sequence in member order.
         """
-        if self.program.shader.stage is not modes.COMPUTE:
-            stage = self.program.shader.stage.name
-            raise Unsupported(
-                f"a {stage} shader is run by vertices() or fragments(), not dispatch()"
-            )
+        self._require(modes.COMPUTE)
         self.launch(groups, bindings, push, base, device_index, timeout)
+
+    def vertices(
+        self,
+        inputs: Inputs,
+        bindings: Bindings | None = None,
+        push: object = None,
+        *,
+        view_index: int = 0,
+        device_index: int = 0,
+        timeout: float | None = None,
+    ) -> Outputs:
+        """Run a vertex shader on each row of `inputs`, which are keyed by location or name.
+
+        Each output is there under its location and under its name.
+        """
+        self._require(modes.VERTEX)
+        draw = self._stage.vertices(inputs, _word(view_index, "view_index"))
+        self.launch(draw.groups, bindings or {}, push, _ORIGIN, device_index, timeout, draw)
+        return draw.outputs
+
+    def fragments(
+        self,
+        inputs: Inputs,
+        barycentrics: ArrayLike,
+        bindings: Bindings | None = None,
+        push: object = None,
+        *,
+        view_index: int = 0,
+        device_index: int = 0,
+        viewport: tuple[float, float] | None = None,
+        timeout: float | None = None,
+    ) -> Outputs:
+        """Run a fragment shader at points of a triangle, for which each input has three rows.
+
+        A row of `barycentrics` is a point's three weights on the screen, and each four rows are a
+        quad. `viewport` is the width and height that turn gl_Position into gl_FragCoord.
+        """
+        self._require(modes.FRAGMENT)
+        draw = self._stage.fragments(
+            inputs, barycentrics, _word(view_index, "view_index"), viewport
+        )
+        self.launch(draw.groups, bindings or {}, push, _ORIGIN, device_index, timeout, draw)
+        return draw.outputs
+
+    def _require(self, wanted: modes.Stage) -> None:
+        stage = self.program.shader.stage
+        if stage is not wanted:
+            raise Unsupported(
+                f"a {stage.name} shader is run by {_METHODS[stage]}(), not {_METHODS[wanted]}()"
+            )
 
     def launch(
         self,
@@ -132,9 +186,32 @@ class Kernel:
         return launch
 
     def _emulations(self, bindings: Bindings) -> list[Emulation]:
-        if self._emulates:
-            raise Unsupported("images and printf cannot run on this device")
-        return []
+        emulations: list[Emulation] = []
+        if self._emulates and self.program.handles:
+            emulations.append(self._images.emulate(self._binder.handles(bindings)))
+        if self._emulates and self.program.prints:
+            emulations.append(self._printer.emulate())
+        return emulations
+
+    # What these need is imported late, since most kernels have only buffers.
+
+    @cached_property
+    def _images(self) -> ImageBinder:
+        from spinir.runtime.image_binding import ImageBinder
+
+        return ImageBinder(self.program)
+
+    @cached_property
+    def _printer(self) -> Printer:
+        from spinir.runtime.printf import Printer
+
+        return Printer(self.program.shader)
+
+    @cached_property
+    def _stage(self) -> GraphicsStage:
+        from spinir.runtime.graphics import GraphicsStage
+
+        return GraphicsStage(self.program.shader)
 
     def _run_emulated(self, launch: Launch, emulations: list[Emulation]) -> None:
         program, executable = self._variant(emulations)
