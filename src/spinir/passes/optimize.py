@@ -48,6 +48,7 @@ def optimize(
     settings = Settings(shader, parts.STANDARD | rules, any_width=executable)
     settings.unroll_trips, settings.unroll_size = max_trips, max_size
     settings.select_limit = select_limit
+    settings.unrolls_around_loops = executable
     pipeline = _Pipeline(shader, settings, after_each)
     pipeline.hoists, pipeline.scalarizes, pipeline.is_executable = licm, scalarize, executable
     with Compiling():

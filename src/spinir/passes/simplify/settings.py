@@ -37,6 +37,8 @@ class Settings:
         self.select_limit = 0  # the cost of the two arms of an if that becomes selects
         self.unroll_trips = 0  # of a loop without a hint
         self.unroll_size = 0  # instructions that a nest of such loops may become
+        # A driver is still given the hint, and may know the inner loop's count, which we do not.
+        self.unrolls_around_loops = False
         modes = [mode.name for mode in shader.execution_modes]
         # Our evaluators round to nearest and keep denormals, which a shader may ask not to.
         self.knows_floats = not any(name in modes for name in _OWN_ARITHMETIC)

@@ -64,6 +64,8 @@ def _size(nodes: list[Node], settings: Settings) -> int:
             size += _size(node.then_list, settings) + _size(node.else_list, settings)
         else:
             plan = _count_trips(node, settings)
+            if plan is None and can_repeat(node) and not settings.unrolls_around_loops:
+                return MAX_HINTED_SIZE + settings.unroll_size
             trips = 1 if plan is None else max(plan.trips, 1)
             size += trips * _size(node.body + node.continue_list, settings)
     return size
