@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from spinir.runtime.buffers import address
     from spinir.runtime.image import Image
     from spinir.runtime.kernel import Kernel
+    from spinir.writer.module import to_spirv
 
 COMPILED = not (ir.__file__ or "").endswith(".py")  # whether this is the mypyc build
 
@@ -29,6 +30,7 @@ _HOMES = {
     "validate": "nir.validate",
     "optimize": "passes.optimize",
     "run_pass": "passes.registry",
+    "to_spirv": "writer.module",
     "Profile": "profiles",
     "compile": "running",
     "address": "runtime.buffers",
@@ -62,6 +64,7 @@ __all__ = [
     "reflect",
     "optimize",
     "run_pass",
+    "to_spirv",
     "validate",
 ]
 

@@ -1,0 +1,1 @@
+"""NIR to SPIR-V. `module.to_spirv` is the way in."""

@@ -1,0 +1,175 @@
+"""A shader's global variables and specialisation constants, and those that shaders share."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from spinir.errors import Unsupported
+from spinir.nir import constants, decorations, modes, op, system_values, types
+from spinir.nir.constants import Constant
+from spinir.nir.decorations import Decoration
+from spinir.nir.ir import Instr, Shader, Variable
+from spinir.nir.types import Type
+from spinir.spirv import opcodes as spv
+from spinir.writer import declare, decorate, numbers
+from spinir.writer.output import V1_4, Declared, Output
+from spinir.writer.section import Section
+
+# To list one of these in an entry point is to use it, and then the host must provide for it.
+_LISTED_IF_USED: Final = (
+    modes.UNIFORM,
+    modes.IMAGE,
+    modes.UBO,
+    modes.SSBO,
+    modes.PUSH_CONST,
+    modes.SHARED,
+    modes.SHADER_TEMP,
+    modes.CONSTANT,
+)
+
+
+@final
+class Place:
+    """An OpVariable."""
+
+    def __init__(self, id: int, type: Declared) -> None:
+        self.id = id
+        self.type = type
+        self.is_used = False
+
+
+def declare_variable(out: Output, section: Section, variable: Variable) -> Place:
+    type = declare.pointer_into(out, variable.mode, variable.type)
+    initializer = _initializer(out, variable, type)
+    id = out.new_id()
+    section.put(spv.OpVariable, type.id, id, type.storage_class, initializer)
+    out.name(id, variable.name)
+    for decoration in variable.decorations:
+        if decoration.name != "CounterBuffer":
+            decorate.apply(out, id, decoration)
+    if variable.mode is modes.CONSTANT and out.version >= V1_4:
+        decorate.mark(out, id, "NonWritable")
+    return Place(id, type)
+
+
+def _initializer(out: Output, variable: Variable, type: Declared) -> int:
+    value = variable.initializer
+    if value is None or value.kind == constants.UNDEFINED:
+        return -1
+    return declare.constant(out, value, type.element)
+
+
+@final
+class Globals:
+    """Equal variables of different shaders become one: no invocation runs both shaders."""
+
+    def __init__(self, out: Output, shader: Shader) -> None:
+        self.out = out
+        self.shader = shader
+        self._places: dict[Variable, Place] = {}
+        self._taken: set[object] = set()  # the keys of what this shader has shared so far
+        for constant in shader.spec_constants:
+            self._declare_spec_constant(constant)
+        for variable in shader.variables:
+            if variable.mode is not modes.CONSTANT:  # which most often needs no variable
+                self._place(variable)
+
+    def _own(self, key: object) -> object:
+        """Two equal things of one shader stay two."""
+        while key in self._taken:
+            key = (key,)
+        self._taken.add(key)
+        return key
+
+    def _declare_spec_constant(self, constant: Constant) -> None:
+        out = self.out
+        if out.shares:
+            key = self._own((constant.spec_id, constant.name, constant.type, constant.bits))
+            if key not in out.ids:
+                out.ids[key] = numbers.scalar(out, constant)
+            out.scalars[constant] = out.ids[key]
+        else:
+            numbers.scalar(out, constant)
+
+    def use(self, variable: Variable) -> Place:
+        place = self._place(variable)
+        place.is_used = True
+        return place
+
+    def _place(self, variable: Variable) -> Place:
+        place = self._places.get(variable)
+        if place is None:
+            place = self._shared(variable) if self.out.shares else self._declare(variable)
+            self._places[variable] = place
+        return place
+
+    def _shared(self, variable: Variable) -> Place:
+        out = self.out
+        type = declare.pointer_into(out, variable.mode, variable.type)
+        qualifiers = decorate.key(out, variable.decorations)
+        key = self._own((variable.name, type, qualifiers, _initializer(out, variable, type)))
+        if key not in out.ids:
+            out.ids[key] = self._declare(variable).id
+        return Place(out.ids[key], type)
+
+    def _declare(self, variable: Variable) -> Place:
+        counter = self._counter_of(variable)
+        place = declare_variable(self.out, self.out.declarations, variable)
+        if counter:
+            decorate.link(self.out, place.id, "CounterBuffer", counter)
+        return place
+
+    def _counter_of(self, variable: Variable) -> int:
+        """The buffer that HLSL paired with this one, which has to be declared first."""
+        found = decorations.find(variable.decorations, "CounterBuffer")
+        if found is not None:
+            for other in self.shader.variables:
+                if [other.descriptor_set, max(other.binding, 0)] == found.operands:
+                    if other.mode is modes.SSBO and not decorations.has(
+                        other.decorations, "CounterBuffer"
+                    ):
+                        return self._place(other).id
+        return 0
+
+    def builtin(self, load: Instr) -> Place:
+        """The input behind a system value, which is added if the shader has none."""
+        found = system_values.loaded_by(load)
+        if found is None and load.op is not op.load_layer_id:
+            raise Unsupported(f"error: {load.op.name} cannot be written as SPIR-V")
+        name = "Layer" if found is None else found.builtin
+        for variable in self._places:
+            if variable.builtin == name and variable.mode.storage_class == "Input":
+                return self.use(variable)
+        variable = Variable("", _builtin_type(name, load), modes.SYSTEM_VALUE)
+        variable.decorations.append(Decoration("BuiltIn", [name]))
+        if (
+            self.shader.stage is modes.FRAGMENT
+            and variable.type.without_arrays().base == types.UINT
+        ):
+            variable.decorations.append(Decoration("Flat", []))
+        return self.use(variable)
+
+    def interface(self) -> list[int]:
+        """What OpEntryPoint lists. Beside other shaders, that is all that says what is whose."""
+        out = self.out
+        ids: list[int] = []
+        for variable, place in self._places.items():
+            mode, storage_class = variable.mode, place.type.storage_class
+            if out.version < V1_4:
+                is_listed = storage_class == declare.INPUT or storage_class == declare.OUTPUT
+            else:
+                is_listed = place.is_used or mode not in _LISTED_IF_USED
+                is_listed |= out.shares and mode is not modes.PUSH_CONST
+            if is_listed:
+                ids.append(place.id)
+        return ids
+
+
+def _builtin_type(name: str, load: Instr) -> Type:
+    shape, slot = load.shape, load.op.result
+    assert slot is not None
+    base = types.UINT if slot.bases & types.UINT else slot.bases
+    type = types.numeric(base, shape.bits, shape.components, shape.columns)
+    if name == "HitTriangleVertexPositionsKHR":
+        return types.array(type.element, type.length)
+    return types.array(type, 1) if name == "SampleMask" else type
