@@ -45,7 +45,7 @@ def literal(kind: str, value: int | str) -> int:
         raise InvalidShader(f"error: {printable(value)} stands where SPIR-V needs a number")
     word = 0
     for name in value.split("|"):
-        word |= enumerant(kind, name)
+        word |= 0 if name == "None" else enumerant(kind, name)
     return word
 
 
