@@ -20,7 +20,7 @@ C_FOLDER = Path("build/mypyc")
 # Each group is one library. Calls inside it are direct, it is loaded only when one of its modules
 # is imported, and it is rebuilt only when it changes. An entry is a module or a whole package.
 GROUPS = {
-    "core": ["errors", "limits", "spirv", "nir", "frontend"],
+    "core": ["errors", "limits", "spirv", "nir", "frontend", "sources", "loading"],
     "profiles": ["profiles"],
     "passes": ["passes"],
     "interface": ["interface"],
