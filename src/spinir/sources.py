@@ -71,8 +71,11 @@ def read_source(
         found = Source("")
         found.shader = source
         return found
-    path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else ""
-    data = _read_file(path) if isinstance(source, str | os.PathLike) else bytes(source)
+    if isinstance(source, (bytes, bytearray, memoryview)):
+        path, data = "", bytes(source)
+    else:
+        path = os.fsdecode(source)
+        data = _read_file(path)
     found = Source(path)
     try:
         if binary.is_spirv(data) or _is_damaged_binary(data):

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Final
 
+from mypy_extensions import i64
+
 from spinir.frontend import (
     alu,
     atomics,
@@ -47,7 +49,6 @@ _HANDLERS: Final[dict[int, Handler]] = {
     spv.OpExtInstWithForwardRefsKHR: extended.declare,
     spv.OpFunctionCall: calls.call,
     # Memory
-    spv.OpVariable: memory.declare_local,
     spv.OpInBoundsAccessChain: memory.access_chain,
     spv.OpPtrAccessChain: memory.access_chain,
     spv.OpInBoundsPtrAccessChain: memory.access_chain,
@@ -64,7 +65,6 @@ _HANDLERS: Final[dict[int, Handler]] = {
     spv.OpAtomicCompareExchangeWeak: atomics.compare_exchange,
     **dict.fromkeys(atomics.OPERATIONS, atomics.modify),
     # Composites
-    spv.OpCompositeExtract: composites.extract,
     spv.OpCompositeInsert: composites.insert,
     spv.OpCompositeConstruct: composites.construct,
     spv.OpCompositeConstructReplicateEXT: composites.replicate,
@@ -129,7 +129,7 @@ _HANDLERS: Final[dict[int, Handler]] = {
 _RULES: Final[list[Rule | None]] = [None] * 0x2000
 
 
-def translate(r: Reader, at: int, end: int) -> None:
+def translate(r: Reader, at: i64, end: i64) -> None:
     """Translate the instructions from one word up to another."""
     b = r.b
     while at < end:
@@ -143,6 +143,10 @@ def translate(r: Reader, at: int, end: int) -> None:
             memory.access_chain(r)
         elif opcode == spv.OpStore:
             memory.store(r)
+        elif opcode == spv.OpVariable:
+            memory.declare_local(r)
+        elif opcode == spv.OpCompositeExtract:
+            composites.extract(r)
         else:
             rule = _RULES[opcode] if opcode < 0x2000 else None
             if rule is not None:

@@ -168,7 +168,7 @@ def shuffle(r: Reader) -> None:
 def copy(r: Reader) -> None:
     r.expect(3, r.type())
     entity = r.entity(3)
-    if isinstance(entity, ImageAndSampler | TexelPointer):
+    if isinstance(entity, (ImageAndSampler, TexelPointer)):
         r.define_entity(entity, r.type())
     else:
         aggregates.define(r, aggregates.operand(r, 3), r.type())

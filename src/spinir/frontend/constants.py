@@ -14,13 +14,14 @@ def declare(r: Reader) -> bool:
     """Read the instruction at hand if it declares a constant."""
     opcode = r.opcode
     if opcode == opcodes.OpConstant:
-        made = constants.literal(r.type(), _number(r))
+        type = r.type()
+        made = constants.literal(type, _number(r, type))
     elif opcode == opcodes.OpConstantComposite or opcode == opcodes.OpSpecConstantComposite:
         made = _composite(r)
     elif opcode == opcodes.OpSpecConstantOp:
         made = _operation(r)
     elif opcode == opcodes.OpSpecConstant:
-        made = _settable(r, _number(r))
+        made = _settable(r, _number(r, r.type()))
     elif opcode == opcodes.OpConstantTrue or opcode == opcodes.OpConstantFalse:
         r.expect_result(types.BOOL_TYPE)
         made = constants.literal(types.BOOL_TYPE, int(opcode == opcodes.OpConstantTrue))
@@ -39,12 +40,11 @@ def declare(r: Reader) -> bool:
         made = _replicated(r)
     else:
         return False
-    r.define_entity(made, r.type())
+    r.define_entity(made, r.type() if opcode == opcodes.OpSpecConstantOp else made.type)
     return True
 
 
-def _number(r: Reader) -> int:
-    type = r.type()
+def _number(r: Reader, type: Type) -> int:
     if type.kind != types.SCALAR or type.base == types.BOOL:
         r.wrong_result("a numeric scalar")
     bits = type.shape.bits
@@ -52,7 +52,7 @@ def _number(r: Reader) -> int:
         r.end_at(5)
         return r.word(3) | r.word(4) << 32
     r.end_at(4)
-    return r.word(3) & ((1 << bits) - 1)
+    return r.word(3) if bits == 32 else r.word(3) & ((1 << bits) - 1)
 
 
 def _settable(r: Reader, default: int) -> Constant:
@@ -110,7 +110,8 @@ def _operation(r: Reader) -> Constant:
         made = _selected(r, r.constant(4), r.constant(5), r.constant(6))
     else:
         made = _computed(r, opcode, type)
-    r.expect_result(made.type)
+    if made.type is not type:
+        r.expect_result(made.type)
     if made.depth > MAX_CONSTANT_DEPTH:
         r.lack(f"specialisation constants are computed more than {MAX_CONSTANT_DEPTH} steps deep")
     return made
@@ -197,12 +198,11 @@ def _computed(r: Reader, opcode: int, type: Type) -> Constant:
     rule = rules.for_opcode(opcode)
     if rule is None or rule.members or not rule.ops[0].has_evaluator:
         r.refuse(f"opcode {opcode} on specialisation constants")
-    positions = list(range(4, r.count))
-    operands = [r.constant(position) for position in positions]
+    operands = [r.constant(position) for position in range(4, r.count)]
     kind = rule.ops[0]
     if len(operands) != 2 or not rule.fits_plainly(type, operands[0].type, operands[1].type):
         stand_ins = [Instr(op.undefined, operand.type.shape) for operand in operands]
-        kind = rules.choose(r, rule, type, stand_ins, positions).op
+        kind = rules.choose(r, rule, type, stand_ins, list(range(4, r.count))).op
     if rule.swapped:
         operands.reverse()
     if type.kind == types.SCALAR:

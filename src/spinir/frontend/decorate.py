@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from mypy_extensions import i64
+
 from spinir.frontend.reader import Reader, member_key
 from spinir.nir import ir
 from spinir.nir.decorations import Decoration, Operand
@@ -71,7 +73,7 @@ def read_controls(r: Reader, kind: str, position: int) -> list[Decoration] | Non
     return controls
 
 
-def read_decoration(r: Reader, position: int) -> Decoration:
+def read_decoration(r: Reader, position: i64) -> Decoration:
     key = -1
     if r.opcode == opcodes.OpDecorate or r.opcode == opcodes.OpMemberDecorate:
         if r.count == position + 1:

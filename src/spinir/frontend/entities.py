@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import final
 
+from mypy_extensions import i64
+
 from spinir.nir.constants import Constant
 from spinir.nir.decorations import Decoration
 from spinir.nir.ir import Function, Instr
@@ -19,18 +21,18 @@ class Label:
 
     def __init__(self, id: int, owner: int, start: int) -> None:
         self.id = id
-        self.owner = owner  # the word of its OpFunction
-        self.start = start  # the word after its OpLabel
-        self.phis_end = 0  # the word after its last phi, if it has one
-        self.merge_at = 0  # the word of its merge instruction, if it has one
-        self.end = 0  # the word of its terminator
+        self.owner: i64 = owner  # the word of its OpFunction
+        self.start: i64 = start  # the word after its OpLabel
+        self.phis_end: i64 = 0  # the word after its last phi, if it has one
+        self.merge_at: i64 = 0  # the word of its merge instruction, if it has one
+        self.end: i64 = 0  # the word of its terminator
         self.is_loop_header = False
         self.ends_construct = False  # a loop's merge block or continue target, or a switch's merge
         self.is_reached_early = False  # by a conditional branch that has no merge of its own
-        self.predecessors = 0
+        self.predecessors: i64 = 0
         self.case_words = 1  # how wide the literals of its OpSwitch are
-        self.serial = 0  # counts the blocks in the order of entry; 0 before
-        self.depth = 0  # in the dominator tree
+        self.serial: i64 = 0  # counts the blocks in the order of entry; 0 before
+        self.depth: i64 = 0  # in the dominator tree
         self.is_exit = False  # whether a break or a continue leads here from where we are
 
 

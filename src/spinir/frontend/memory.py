@@ -1,5 +1,7 @@
 """Variables, access chains, loads, stores and copies."""
 
+from mypy_extensions import i64
+
 from spinir.frontend import aggregates
 from spinir.frontend.reader import Reader, typed
 from spinir.frontend.types import require_sized
@@ -11,8 +13,7 @@ from spinir.nir.types import Type
 from spinir.spirv import opcodes
 
 
-def _variable(r: Reader) -> Variable:
-    pointer = r.type()
+def _variable(r: Reader, pointer: Type) -> Variable:
     if pointer.kind != types.POINTER or pointer.element.kind == types.VOID:
         r.wrong_result("a pointer")
     r.end_at(5)
@@ -27,7 +28,7 @@ def _variable(r: Reader) -> Variable:
 
 
 def declare_global(r: Reader) -> Variable:
-    variable = _variable(r)
+    variable = _variable(r, r.type())
     mode = variable.mode
     stated = r.enumerant("StorageClass", 3).name
     if stated != mode.storage_class and not (mode is modes.SSBO and stated == "Uniform"):
@@ -43,23 +44,24 @@ def declare_global(r: Reader) -> Variable:
 
 
 def declare_local(r: Reader) -> None:
-    if r.type().kind == types.POINTER and r.type().element.kind == types.VOID:
+    pointer = r.type()
+    if pointer.kind == types.POINTER and pointer.element.kind == types.VOID:
         return  # it holds the result of a void function for some front ends, and has no uses
-    variable = _variable(r)
+    variable = _variable(r, pointer)
     if variable.mode is not modes.FUNCTION_TEMP:
         r.fail("a variable in a function must be in the storage class Function")
     if variable.type.is_aggregate:
         require_sized(r, variable.type)
     r.b.function.locals.append(variable)
     deref = r.b.deref_var(variable)
-    r.define(deref, r.type())
+    r.define(deref, pointer)
     if r.count == 5:
         aggregates.store(r, deref, aggregates.operand(r, 4))
 
 
 def access_chain(r: Reader) -> None:
     b, result, deref = r.b, r.type(), r.pointer(3)
-    first = 4
+    first: i64 = 4
     if r.opcode == opcodes.OpPtrAccessChain or r.opcode == opcodes.OpInBoundsPtrAccessChain:
         start = b.deref_cast(deref, deref.type, deref.mode, r.type_of(3).stride)
         deref = b.deref_ptr_as_array(start, r.numbers(4, types.ANY_INT, 1))
@@ -77,7 +79,7 @@ def access_chain(r: Reader) -> None:
     r.define(deref, result)
 
 
-def _step(r: Reader, parent: Instr, position: int) -> Instr:
+def _step(r: Reader, parent: Instr, position: i64) -> Instr:
     type = parent.type
     if type.kind == types.STRUCT:
         member = r.entity(position)
@@ -146,7 +148,7 @@ def load(r: Reader) -> None:
         r.define(typed(r.b, instr, result), result)
 
 
-def writable(r: Reader, position: int) -> Instr:
+def writable(r: Reader, position: i64) -> Instr:
     deref = r.pointer(position)
     # Compilers of HLSL assign descriptors to one another, and leave it to be legalised.
     if is_read_only(deref) and not deref.type.without_arrays().is_handle:

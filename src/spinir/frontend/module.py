@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import final
 
+from mypy_extensions import i64
+
 from spinir.errors import Unsupported, printable
 from spinir.frontend import calls, cfg, constants, debug, decorate, extended, memory, scan
 from spinir.frontend import types as type_declarations
@@ -37,12 +39,14 @@ class Module:
     def _read(self) -> None:
         r = self._r
         version = self._header.spirv_version = binary.word_at(r.data, binary.VERSION_WORD)
-        at = binary.HEADER_WORDS
+        at: i64 = binary.HEADER_WORDS
         while at < r.size:
             r.step_to(at)
             opcode = r.opcode
             if opcode == spv.OpDecorate or opcode == spv.OpDecorateString:
                 decorate.apply(r)
+            elif opcode == spv.OpTypePointer:
+                type_declarations.declare(r)
             elif opcode == spv.OpVariable:
                 self._variables[r.id(2)] = memory.declare_global(r)
             elif opcode == spv.OpFunction:
@@ -61,8 +65,8 @@ class Module:
             raise Unsupported(
                 f"word 1: error: {profile.name} does not take SPIR-V {binary.version_text(version)}"
             )
-        for at in self._deferred:
-            r.seek(at)
+        for word in self._deferred:
+            r.seek(word)
             if r.opcode == spv.OpDecorateId:
                 decorate.apply_by_id(r)
             else:

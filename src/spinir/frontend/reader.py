@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import NoReturn, final
 
 from librt.strings import read_u32_le
+from mypy_extensions import i64
 
 from spinir.errors import InvalidShader, Location, SourceFile, Unsupported, printable
 from spinir.frontend.entities import Label, Routine
@@ -25,11 +26,11 @@ from spinir.spirv import binary, grammar
 class Reader:
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self.size = len(data) // 4
-        self.bound = binary.word_at(data, binary.BOUND_WORD)
-        self.at = 0
-        self.opcode = 0
-        self.count = 0  # of words in the instruction at hand
+        self.size: i64 = len(data) // 4
+        self.bound: i64 = binary.word_at(data, binary.BOUND_WORD)
+        self.at: i64 = 0
+        self.opcode: i64 = 0
+        self.count: i64 = 0  # of words in the instruction at hand
 
         # By id. An SSA value has a value and a type, and a constant or a global variable gets a
         # value when a function first uses it. All else is an entity.
@@ -67,45 +68,55 @@ class Reader:
 
     # Words
 
-    def seek(self, at: int) -> None:
+    def peek(self, at: i64) -> i64:
+        word: int = read_u32_le(self.data, 4 * at)
+        return word
+
+    def seek(self, at: i64) -> None:
         """Move to an instruction whose length has been checked."""
-        first: int = read_u32_le(self.data, 4 * at)
+        first = self.peek(at)
         self.at = at
         self.opcode = first & 0xFFFF
         self.count = first >> 16
 
-    def step_to(self, at: int) -> None:
+    def step_to(self, at: i64) -> None:
         """Move to an instruction that is seen for the first time."""
         self.seek(at)
+        if self.count == 0 or at + self.count > self.size:
+            self._fail_length()
+
+    def _fail_length(self) -> NoReturn:
         if self.count == 0:
             self.fail("an instruction has a word count of 0")
-        if at + self.count > self.size:
-            self.fail(f"the module ends inside {self.title}, which needs {self.count} words")
+        self.fail(f"the module ends inside {self.title}, which needs {self.count} words")
 
-    def word(self, position: int) -> int:
+    def word(self, position: i64) -> int:
         if position >= self.count:
-            self.fail(f"{self.title} has too few operands")
-        value: int = read_u32_le(self.data, 4 * (self.at + position))
-        return value
+            self._fail_short()
+        return self.peek(self.at + position)
 
-    def end_at(self, position: int) -> None:
+    def _fail_short(self) -> NoReturn:
+        self.fail(f"{self.title} has too few operands")
+
+    def end_at(self, position: i64) -> None:
         if self.count > position:
             self.fail(f"{self.title} has too many operands")
 
-    def string(self, position: int) -> tuple[str, int]:
+    def string(self, position: i64) -> tuple[str, int]:
         """A literal string, and the position after it."""
-        if binary.string_end(self.data, self.at + position, self.at + self.count) < 0:
+        end = self.at + self.count
+        if binary.string_end(self.data, self.at + position, end) < 0:
             self.fail(f"a string runs past the end of {self.title}")
-        text, after = binary.read_string(self.data, self.at + position, self.at + self.count)
+        text, after = binary.read_string(self.data, self.at + position, end)
         return text, after - self.at
 
-    def enumerant(self, kind: str, position: int) -> grammar.Enumerant:
+    def enumerant(self, kind: str, position: i64) -> grammar.Enumerant:
         found = grammar.enumerant(kind, self.word(position))
         if found is None:
             self.refuse(f"{kind} {self.word(position)}, which is in no grammar that we know,")
         return found
 
-    def mask(self, kind: str, position: int) -> list[grammar.Enumerant]:
+    def mask(self, kind: str, position: i64) -> list[grammar.Enumerant]:
         found = grammar.enumerants_in(kind, self.word(position))
         if found is None:
             self.refuse(f"{kind} 0x{self.word(position):x}, which has a bit that we do not know,")
@@ -113,41 +124,44 @@ class Reader:
 
     # Ids
 
-    def id(self, position: int) -> int:
-        id = self.word(position)
+    def id(self, position: i64) -> i64:
+        id = self.peek(self.at + position) if position < self.count else 0
         if id == 0 or id >= self.bound:
-            self.fail(f"id {id} is out of range: the bound is {self.bound}")
+            self._fail_range(position)
         return id
 
-    def new_id(self, position: int) -> int:
+    def _fail_range(self, position: i64) -> NoReturn:
+        self.fail(f"id {self.word(position)} is out of range: the bound is {self.bound}")
+
+    def new_id(self, position: i64) -> i64:
         id = self.id(position)
         if self.entities[id] is not None or self.types[id] is not None:
             self.fail(f"{self.name_of(position)} is defined twice")
         return id
 
-    def entity(self, position: int) -> object:
+    def entity(self, position: i64) -> object:
         return self.entities[self.id(position)]
 
-    def type(self, position: int = 1) -> Type:
+    def type(self, position: i64 = 1) -> Type:
         """The type that an operand names: by default, the result type."""
         entity = self.entities[self.id(position)]
         if not isinstance(entity, Type):
             self.wrong_kind(position, "a type")
         return entity
 
-    def type_of(self, position: int) -> Type:
+    def type_of(self, position: i64) -> Type:
         found = self.types[self.id(position)]
         if found is None:
             self.wrong_kind(position, "a value")
         return found
 
-    def constant(self, position: int) -> Constant:
+    def constant(self, position: i64) -> Constant:
         entity = self.entities[self.id(position)]
         if not isinstance(entity, Constant):
             self.wrong_kind(position, "a constant")
         return entity
 
-    def literal(self, position: int) -> int:
+    def literal(self, position: i64) -> int:
         """An operand that must be an integer constant, such as a scope."""
         constant = self.constant(position)
         if constant.type.kind != types.SCALAR or not constant.type.base & types.ANY_INT:
@@ -156,19 +170,19 @@ class Reader:
             self.refuse(f"a specialisation constant as operand {self.name_of(position)}")
         return constant.bits
 
-    def scope(self, position: int) -> str:
+    def scope(self, position: i64) -> str:
         value = self.literal(position)
         if value >= len(ir.SCOPES):
             self.fail(f"{value} is not a scope")
         return ir.SCOPES[value]
 
-    def label(self, position: int) -> Label:
+    def label(self, position: i64) -> Label:
         entity = self.entities[self.id(position)]
         if not isinstance(entity, Label):
             self.wrong_kind(position, "a label")
         return entity
 
-    def value(self, position: int) -> Instr:
+    def value(self, position: i64) -> Instr:
         """An operand that is no struct or array. A pointer or a descriptor is a deref."""
         id = self.id(position)
         value = self.values[id]
@@ -176,7 +190,7 @@ class Reader:
             return value
         return self._global_value(position, id)
 
-    def _global_value(self, position: int, id: int) -> Instr:
+    def _global_value(self, position: i64, id: i64) -> Instr:
         entity, top = self.entities[id], self.prologue
         top.word = self.at
         if isinstance(entity, Variable):
@@ -199,13 +213,14 @@ class Reader:
             if not self.is_open[value.index]:
                 self.fail("the definition of an operand does not dominate this use")
 
-    def pointer(self, position: int) -> Instr:
+    def pointer(self, position: i64) -> Instr:
         value = self.value(position)
+        # Descriptors are derefs too, and so are integers that were cast from pointers.
         if self.type_of(position).kind != types.POINTER:
             self.wrong_type(position, "a pointer")
         return value
 
-    def numbers(self, position: int, bases: int, components: int = 0) -> Instr:
+    def numbers(self, position: i64, bases: int, components: int = 0) -> Instr:
         """A scalar or vector of one of these bases, with this many components if any are given."""
         value, found = self.value(position), self.type_of(position)
         if (
@@ -220,7 +235,7 @@ class Reader:
             self.wrong_type(position, f"{article} {kind} {'scalar' if components == 1 else size}")
         return value
 
-    def expect(self, position: int, wanted: Type) -> None:
+    def expect(self, position: i64, wanted: Type) -> None:
         found = self.type_of(position)
         if found is not wanted and not types.matches(found, wanted):
             self.wrong_type(position, repr(wanted))
@@ -232,7 +247,7 @@ class Reader:
 
     def define(self, value: Instr, result_type: Type) -> None:
         """Make this the result of the instruction at hand."""
-        id = self.new_id(2)
+        id: i64 = self.new_id(2)
         is_new = value.index == 0
         if is_new:
             value.index = self.serial
@@ -275,7 +290,7 @@ class Reader:
         info = grammar.instruction(self.opcode)
         return f"opcode {self.opcode}" if info is None else info.name
 
-    def name_of(self, position: int) -> str:
+    def name_of(self, position: i64) -> str:
         from spinir.spirv.disassembler import Disassembler
 
         return Disassembler(self.data).id_text(self.word(position))
@@ -316,13 +331,13 @@ class Reader:
             self.refuse(info.name)
         self.fail(f"{info.name} cannot stand {place}")
 
-    def wrong_kind(self, position: int, wanted: str) -> NoReturn:
+    def wrong_kind(self, position: i64, wanted: str) -> NoReturn:
         id = self.id(position)
         if self.entities[id] is None and self.types[id] is None:
             self.fail(f"{self.name_of(position)} is not defined before {self.title} uses it")
         self.fail(f"{self.title} needs {wanted}, which {self.name_of(position)} is not")
 
-    def wrong_type(self, position: int, wanted: str) -> NoReturn:
+    def wrong_type(self, position: i64, wanted: str) -> NoReturn:
         found = self.type_of(position)
         self.fail(f"{self.title} needs {wanted}, but {self.name_of(position)} is {found!r}")
 

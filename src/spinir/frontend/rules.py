@@ -78,9 +78,17 @@ def named(name: str) -> Rule | None:
     return _BY_NAME.get(name)
 
 
+_BY_OPCODE: Final[dict[int, Rule]] = {}
+
+
 def for_opcode(number: int) -> Rule | None:
-    info = grammar.instruction(number)
-    return None if info is None else named(info.name)
+    rule = _BY_OPCODE.get(number)
+    if rule is None:
+        info = grammar.instruction(number)
+        rule = None if info is None else named(info.name)
+        if rule is not None:
+            _BY_OPCODE[number] = rule
+    return rule
 
 
 def only(kind: Op) -> Rule:

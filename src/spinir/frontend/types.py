@@ -18,6 +18,7 @@ _ENCODINGS: Final = {
 }
 _OPAQUE_NAMES: Final = {spirv: name for name, spirv in types.OPAQUE_TYPES.items()}
 _MODES: Final = {mode.storage_class: mode for mode in reversed(modes.MODES.values())}
+_MODES_SEEN: Final[dict[int, Mode]] = {}
 
 
 def declare(r: Reader) -> bool:
@@ -127,10 +128,12 @@ def _struct(r: Reader) -> Type:
 
 
 def _mode(r: Reader, position: int) -> Mode:
-    name = r.enumerant("StorageClass", position).name
-    mode = _MODES.get(name)
+    mode = _MODES_SEEN.get(r.word(position))
     if mode is None:
-        r.refuse(f"the storage class {name}")
+        name = r.enumerant("StorageClass", position).name
+        if name not in _MODES:
+            r.refuse(f"the storage class {name}")
+        mode = _MODES_SEEN[r.word(position)] = _MODES[name]
     return mode
 
 

@@ -96,7 +96,9 @@ def composite(type: Type, parts: list[Constant], kind: int = COMPOSITE) -> Const
 def expression(type: Type, op: Op, operands: list[Constant]) -> Constant:
     """Apply an ALU op to scalars. The result is a literal unless an operand is symbolic."""
     width = operands[op.width_source].type.shape.bits
-    if op.has_evaluator:
+    if len(operands) == 2:  # by far the most, and unpacking a list would be the slow part
+        result = op.evaluate(width, operands[0].bits, operands[1].bits)
+    elif op.has_evaluator:
         result = op.evaluate(width, *[operand.bits for operand in operands])
     else:  # convert_alu_types, for which the types say it all
         result = arithmetic.convert(operands[0].type, type, operands[0].bits, "", False)

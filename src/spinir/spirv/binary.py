@@ -83,16 +83,23 @@ def check_version(version: int, place: str) -> None:
 
 def string_end(data: bytes, word: int, end: int) -> int:
     """The index after the string that starts at `word`, or -1 if it does not end before `end`."""
-    terminator = data.find(b"\0", 4 * word, 4 * end)
-    return -1 if terminator < 0 else terminator // 4 + 1
+    while word < end:
+        # Zeros pad the last word, so the top byte is enough to find it.
+        word += 1
+        if data[4 * word - 1] == 0:
+            return word
+    return -1
 
 
 def read_string(data: bytes, word: int, end: int) -> tuple[str, int]:
     """The string that starts at `word` and ends before `end`, and the index of the next word."""
-    terminator = data.find(b"\0", 4 * word, 4 * end)
-    if terminator < 0:
+    after = string_end(data, word, end)
+    if after < 0:
         raise InvalidShader(f"word {word}: error: a string runs past the end of its instruction")
-    return data[4 * word : terminator].decode("utf-8", "replace"), terminator // 4 + 1
+    terminator = 4 * after - 4
+    while data[terminator] != 0:
+        terminator += 1
+    return data[4 * word : terminator].decode("utf-8", "replace"), after
 
 
 def string_words(text: str) -> list[int]:
