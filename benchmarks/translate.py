@@ -11,10 +11,10 @@ import tracemalloc
 from pathlib import Path
 
 from peers import cpu_seconds, ggml_shaders, instruction_count, peer_seconds
-from support.modules import long_module
 
 import spinir
 from support import ROOT, spirv_as
+from support.modules import long_module
 
 
 def against_validator(paths):
