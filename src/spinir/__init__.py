@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from spinir.inspection import check, reflect
     from spinir.loading import load, load_all
     from spinir.nir.sampler import Sampler
+    from spinir.nir.text.parser import parse
     from spinir.nir.validate import validate
     from spinir.passes.optimize import optimize
     from spinir.passes.registry import run_pass
@@ -27,6 +28,7 @@ COMPILED = not (ir.__file__ or "").endswith(".py")  # whether this is the mypyc 
 _HOMES = {
     "load": "loading",
     "load_all": "loading",
+    "parse": "nir.text.parser",
     "validate": "nir.validate",
     "optimize": "passes.optimize",
     "run_pass": "passes.registry",
@@ -65,6 +67,7 @@ __all__ = [
     "optimize",
     "run_pass",
     "to_spirv",
+    "parse",
     "validate",
 ]
 

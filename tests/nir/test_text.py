@@ -12,6 +12,7 @@ from spinir.nir import cfg, constants, modes, op, types
 from spinir.nir.decorations import Decoration
 from spinir.nir.ir import Variable
 from spinir.nir.text.parser import looks_like_nir, parse
+from support import ROOT
 
 HERE = Path(__file__).parent
 # What the first format stored, with every construct in it. It must always open: never edit it.
@@ -200,3 +201,10 @@ def test_nir_is_told_from_other_text():
     assert looks_like_nir("// a note\n\n32x4 %0 = undefined")
     for other in ("", "; SPIR-V\n", "%1 = OpTypeVoid", "OpCapability Shader", "#version 450"):
         assert not looks_like_nir(other)
+
+
+def test_the_manual_shows_real_text():
+    manual = (ROOT / "docs/nir.md").read_text(encoding="utf-8")
+    printed, hand_written = re.findall(r"```nir\n(.*?)```", manual, re.DOTALL)
+    assert str(parse(printed)) == printed + "\n"
+    assert len(cfg.instructions(parse(hand_written).main)) == 10
