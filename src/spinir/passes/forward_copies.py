@@ -27,35 +27,29 @@ def forward_copies(shader: Shader, function: Function) -> bool:
     if not forwarded:
         return False
 
-    def through_copies(b: Builder, deref: Instr, access: Instr) -> Instr:
-        if deref.op is op.deref_var:
-            copy = forwarded.get(deref.var)
-            if copy is None:
-                return deref
-            access.imm = copy.imm
-            return copy.b
-        if deref.op is not op.deref_struct and deref.op is not op.deref_array:
-            return deref
-        parent = through_copies(b, deref.a, access)
-        if parent is deref.a:
-            return deref
-        is_member = deref.op is op.deref_struct
-        step = b.deref_struct(parent, deref.imm) if is_member else b.deref_array(parent, deref.b)
-        step.flags = parent.flags & ir.NON_UNIFORM
-        return step
-
-    def lower(b: Builder, access: Instr) -> Instr:
-        if access.op is op.load_deref:
-            source = through_copies(b, access.a, access)
-            if source is not access.a:
-                access.a = source
-                take_memory_operands(access, access)
-            return access
-        access.b = through_copies(b, access.b, access)
-        is_forwarded = access.a.op is op.deref_var and access.a.var in forwarded
-        return REMOVED if is_forwarded else access
+    def lower(b: Builder, access: Instr) -> Instr | None:
+        position = access.arity - 1  # of the deref that is read
+        variable = _local_of(access.src(position))
+        copy = None if variable is None else forwarded.get(variable)
+        if copy is not None:
+            access.set_src(position, _rebased(b, access.src(position), copy.b))
+            take_memory_operands(access, copy)
+        if access.op is op.copy_deref and _local_of(access.a) in forwarded:
+            return REMOVED
+        return None if copy is None else access
 
     return rewrite_function(shader, function, [op.load_deref, op.copy_deref], lower)
+
+
+def _rebased(b: Builder, deref: Instr, base: Instr) -> Instr:
+    """The same steps, from another start."""
+    if deref.op is op.deref_var:
+        return base
+    parent = _rebased(b, deref.a, base)
+    is_member = deref.op is op.deref_struct
+    step = b.deref_struct(parent, deref.imm) if is_member else b.deref_array(parent, deref.b)
+    step.flags = parent.flags & ir.NON_UNIFORM
+    return step
 
 
 @final

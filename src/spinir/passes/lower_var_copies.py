@@ -5,8 +5,10 @@ from typing import Final, final
 from spinir.errors import Unsupported
 from spinir.limits import MAX_INSTRUCTIONS
 from spinir.nir import ir, modes, op, types
+from spinir.nir.aliasing import is_buffer
 from spinir.nir.builder import Builder
 from spinir.nir.ir import Instr, Shader
+from spinir.nir.layout import Layout
 from spinir.nir.rewrite import REMOVED, rewrite
 from spinir.nir.types import Type
 
@@ -46,11 +48,15 @@ def copy_value(b: Builder, target: Instr, source: Instr, copy: Instr) -> None:
 
 
 def take_memory_operands(access: Instr, copy: Instr) -> None:
-    """Let a load or a store do a part of what a copy did."""
-    access.flags |= copy.flags & ir.ACCESS
-    if access.a.mode is modes.GLOBAL:
-        natural = max(access.a.type.shape.bits // 8, 1)
-        access.imm = min(copy.imm or natural, natural)
+    """Let a load, a store or a smaller copy do a part of what a copy did."""
+    derefs = [access.a, access.b] if access.op is op.copy_deref else [access.a]
+    access.flags |= copy.flags & (ir.VOLATILE | ir.NONTEMPORAL)
+    for deref in derefs:
+        if deref.mode is modes.GLOBAL:
+            natural = Layout(scalar=True).alignment(deref.type)
+            access.imm = min(copy.imm or natural, natural)
+        if is_buffer(deref.mode) or deref.mode is modes.SHARED:
+            access.flags |= copy.flags & ir.NON_PRIVATE
     name = "make_visible" if access.op is op.load_deref else "make_available"
     scope = copy.attr(name)
     if scope is not None:

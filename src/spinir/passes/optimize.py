@@ -49,6 +49,8 @@ def optimize(
     settings.unroll_trips, settings.unroll_size = max_trips, max_size
     settings.select_limit = select_limit
     settings.unrolls_around_loops = executable
+    if not executable:
+        settings.nested_breaks = 2  # with more, the switch that SPIR-V has for it is shorter
     pipeline = _Pipeline(shader, settings, after_each)
     pipeline.hoists, pipeline.scalarizes, pipeline.is_executable = licm, scalarize, executable
     with Compiling():

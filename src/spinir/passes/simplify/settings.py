@@ -39,6 +39,7 @@ class Settings:
         self.unroll_size = 0  # instructions that a nest of such loops may become
         # A driver is still given the hint, and may know the inner loop's count, which we do not.
         self.unrolls_around_loops = False
+        self.nested_breaks = 8  # of a loop that runs once and becomes ifs
         modes = [mode.name for mode in shader.execution_modes]
         # Our evaluators round to nearest and keep denormals, which a shader may ask not to.
         self.knows_floats = not any(name in modes for name in _OWN_ARITHMETIC)

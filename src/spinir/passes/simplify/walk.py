@@ -28,7 +28,6 @@ from spinir.passes.simplify.values import Values
 # The edges into a rebuilt block, each given by the position that it had among the old ones.
 Edges = list[int]
 _FIRST: Final[Edges] = [0]
-_MAX_NESTED_BREAKS: Final = 8
 _MAX_FLATTENED_COST: Final = 64  # of an if that is marked Flatten
 
 
@@ -286,13 +285,17 @@ class Walk:
             edges = self.rebuild_loop(unroll(loop, plan, after), repeats=False)
             self.copies = copies
             return edges
-        if self.parts & RESHAPE and not reaches_continue_list(loop) and _is_worth_nesting(loop):
+        if self.parts & RESHAPE and not reaches_continue_list(loop) and self.is_worth_nesting(loop):
             self.values.progress = True
             nest(loop.body, op.break_, after)
             return self.visit_in_line(loop.body, 0)
         if self.parts & PRUNE == 0:  # then an edge counts even if it is never taken
             repeats = falls_through(loop.continue_list)
         return self.rebuild_loop(loop, repeats)
+
+    def is_worth_nesting(self, loop: Loop) -> bool:
+        breaks = number_jumps(loop.body, op.break_)
+        return len(breaks) <= self.settings.nested_breaks and can_nest(loop.body, op.break_)
 
     def rebuild_loop(self, loop: Loop, repeats: bool) -> Edges:
         values, outer, outer_exits = self.values, self.nodes, self.exits
@@ -328,7 +331,7 @@ class Walk:
         self.settle(loop, phis, goes_back)
         if is_needless and ends_only:
             return self.unwrap(loop, outer, exits.breaks)
-        if is_needless and self.parts & RESHAPE and _is_worth_nesting(loop):
+        if is_needless and self.parts & RESHAPE and self.is_worth_nesting(loop):
             self.learnt_late = True
         outer.append(loop)
         self.begin(outer)
@@ -384,8 +387,3 @@ class Walk:
 def _never_changes(phi: Instr) -> bool:
     again = resolve(phi.b)
     return again is phi or again is phi.a
-
-
-def _is_worth_nesting(loop: Loop) -> bool:
-    breaks = number_jumps(loop.body, op.break_)
-    return len(breaks) <= _MAX_NESTED_BREAKS and can_nest(loop.body, op.break_)
