@@ -6,7 +6,7 @@ from typing import final
 
 from spinir.errors import InvalidShader, Unsupported, printable
 from spinir.limits import MAX_INSTRUCTIONS, MAX_NESTING, Compiling
-from spinir.nir import cfg, decorations, op
+from spinir.nir import cfg, decorations, op, opcode, types
 from spinir.nir.clone import Cloner
 from spinir.nir.emitter import Emitter
 from spinir.nir.ir import Block, Function, If, Instr, Node, Shader, block_at
@@ -179,10 +179,13 @@ class _Inliner:
             variables = [cloner.variable(local) for local in variables]
             body = cloner.nodes(body)
         b.function.locals += variables
+        b.take_source(call)
+        if callee.return_type.kind <= types.MATRIX and call.a.op.kind == opcode.DEREF:
+            # Or in a loop, the last trip's result would seem to be needed on the next.
+            b.store_deref(call.a, b.undef(callee.return_type.shape))
         if block_at(body, -1).jump is None:
             self.splice(body, call.srcs, is_copy, in_continue)
         else:  # what follows the call is never run, but needs a block of its own
-            b.take_source(call)
             always = b.push_if(b.imm_bool(True))
             self.splice(body, call.srcs, is_copy, in_continue)
             b.pop_if(always)
