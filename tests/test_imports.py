@@ -28,6 +28,7 @@ MAY_IMPORT = {
     "inspection": COMPILER | {"sources", "loading", "writer"},
     "runtime": {"nir", "passes", "interface"},
     "backends": COMPILER | {"writer", "runtime"},
+    "verifying": COMPILER | {"runtime", "running"},
     "sanitizer": COMPILER | {"writer", "runtime", "backends"},
 }
 # These stand on top: they may import anything, and nothing above may import them.

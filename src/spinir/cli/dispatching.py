@@ -22,7 +22,6 @@ from spinir.runtime.image import Image
 from spinir.runtime.program import Place, Program, Slot
 
 _ZEROS = "zeros:"
-_UNDECLARED_FORMATS = {types.FLOAT: "rgba32f", types.INT: "rgba32i", types.UINT: "rgba32ui"}
 
 
 def add_dispatch_options(parser: argparse.ArgumentParser) -> None:
@@ -166,8 +165,7 @@ def _buffer(block: Block, data: str, what: str) -> Array:
 
 def _texels(type: Type, format: Format | None, data: str, what: str) -> Array:
     if data.startswith(_ZEROS):
-        texel = type.element.element if type.kind == types.SAMPLED_IMAGE else type.element
-        format = format or formats.format_named(_UNDECLARED_FORMATS[texel.base])
+        format = format or formats.widest_for(type)
         return _zeros([*_shape(data, what), format.components], format.dtype, what)
     array = arrays.read(data)
     return arrays.pixels_as(array, format) if format and arrays.is_png(data) else array

@@ -9,6 +9,7 @@ from spinir.cli import status
 # Each is a module of this package, whose docstring is its help.
 COMMANDS = {
     "nir": "print shaders as NIR",
+    "opt": "optimise shaders, and write them as SPIR-V",
     "passes": "list the passes and their options",
     "run": "run a compute shader on arrays from files",
     "info": "show entry points, resources, layouts, and what a device must enable",

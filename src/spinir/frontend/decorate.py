@@ -24,6 +24,7 @@ GROUP: Final = object()  # what the id of an OpDecorationGroup stands for
 # Most decorations are one of a few hundred, such as Offset 16, and can be shared.
 _COMMON: Final[dict[int, Decoration]] = {}
 _COMMON_LIMIT: Final = 1024
+_FEW: Final = 32
 
 
 def read_enumerant(
@@ -95,7 +96,7 @@ def _append(table: dict[int, list[Decoration]], key: int, decoration: Decoration
     found = table.get(key)
     if found is None:
         table[key] = [decoration]
-    else:
+    elif len(found) > _FEW or decoration not in found:  # groups may bring the same one again
         found.append(decoration)
 
 

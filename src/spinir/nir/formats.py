@@ -149,3 +149,10 @@ def format_named(name: str) -> Format:
             "names look like 'rgba8', 'r32f' or 'B8G8R8A8_SRGB'"
         )
     return found
+
+
+def widest_for(image: types.Type) -> Format:
+    """A format for an image or a sampled image that declares none."""
+    texel = image.element.element if image.kind == types.SAMPLED_IMAGE else image.element
+    suffix = "f" if texel.base == types.FLOAT else "i" if texel.base == types.INT else "ui"
+    return format_named(f"r64{suffix}" if texel.shape.bits == 64 else f"rgba32{suffix}")

@@ -110,7 +110,7 @@ class ImageView:
         texel = type.element.element if type.kind == types.SAMPLED_IMAGE else type.element
         self.info: Final = info
         self.levels: Final = image.levels
-        axes = _axes(info)
+        axes = axes_of(info)
         self.format: Final = _format(image, info, texel, axes)
         sizes = _sizes(image.array, self.format, info, axes)
         self.width: Final = sizes["width"]
@@ -143,7 +143,7 @@ class ImageView:
                 )
 
 
-def _axes(info: ImageInfo) -> list[str]:
+def axes_of(info: ImageInfo) -> list[str]:
     """The axes of an array before its channels."""
     extents = ["6" if info.dim == "Cube" else "depth", "height", "width"][-info.axes :]
     return ["layers"] * info.arrayed + extents + ["samples"] * info.multisampled

@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from typing import Final
 
-from spinir.nir import op, opcode, system_values, types
+from spinir.nir import op, opcode, types
 from spinir.nir.ir import Block, Instr
 from spinir.nir.opcode import Op
 from spinir.spirv import opcodes as spv
 from spinir.writer import (
     alu,
     atomics,
+    builtins,
     calls,
     composites,
     cooperative,
     declare,
+    idioms,
     images,
     memory,
     spellings,
@@ -72,9 +74,7 @@ _HANDLERS: Final[list[tuple[Handler, list[Op]]]] = [
     (memory.array_length, [op.deref_buffer_array_length]),
     (memory.pointer_difference, [op.deref_ptr_diff]),
     (memory.spec_constant, [op.load_spec_const]),
-    (memory.system_value, [value.op for value in system_values.BY_BUILTIN.values()]),
-    (memory.system_value, [op.load_layer_id]),
-    (memory.workgroup_size, [op.load_workgroup_size]),
+    (builtins.load, builtins.LOADS),
     (atomics.barrier, [op.barrier]),
     (atomics.modify, [op.deref_atomic, op.image_deref_atomic]),
     (atomics.compare_exchange, [op.deref_atomic_swap, op.image_deref_atomic_swap]),
@@ -139,6 +139,8 @@ def write(w: Writer, instr: Instr) -> None:
         alu.multiply(w, instr)
     elif kind is op.ieq or kind is op.ine:
         alu.compare(w, instr)
+    elif kind is op.iadd and idioms.draw_index(instr):
+        builtins.draw_index(w, instr, idioms.draw_index(instr))
     else:
         handler = _BY_INDEX[kind.index] if kind.index < len(_BY_INDEX) else None
         if handler is not None:

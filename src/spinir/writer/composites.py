@@ -7,6 +7,7 @@ from spinir.nir.ir import Instr
 from spinir.spirv import opcodes as spv
 from spinir.writer import idioms, numbers
 from spinir.writer.output import V1_4, Declared
+from spinir.writer.spellings import ANYTHING
 from spinir.writer.writer import Writer
 
 _UNDEFINED: Final = 0xFFFFFFFF  # as a component of OpVectorShuffle
@@ -32,7 +33,11 @@ def first_component(w: Writer, repeated: Instr, type: Declared) -> int:
 
 
 def move(w: Writer, instr: Instr) -> None:
-    source, count, type = instr.a, instr.shape.components, w.moving_type(instr)
+    source, count = instr.a, instr.shape.components
+    if count == 1 and source.shape.components == 1 and not source.is_const:
+        w.alias(instr, w.type_of(source), w.any_of(source, ANYTHING))
+        return
+    type = w.moving_type(instr)
     if count == 1:
         if source.shape.components == 1:
             w.alias(instr, type, w.operand(source, type))

@@ -303,6 +303,7 @@ class Flow:
             self.arm(case.then_list, 0, after)
         if has_default:
             self.begin(default)
+            self.pass_through(block_at(nodes, rest).phis, 0)
             self.arm(nodes, rest, after)
 
     def repeat(self, loop: Loop, plan: LoopPlan, after: _Target) -> None:

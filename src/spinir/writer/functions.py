@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import final
 
-from spinir.nir import cfg, op, opcode, system_values
+from spinir.nir import cfg, op, opcode
 from spinir.nir.constants import Constant
 from spinir.nir.ir import Attr, Block, Function, If, Instr, Node, Variable
 from spinir.nir.types import Type
 from spinir.spirv import grammar
 from spinir.spirv import opcodes as spv
-from spinir.writer import body, calls, declare, decorate
+from spinir.writer import body, builtins, calls, declare, decorate
 from spinir.writer.flow import Flow
 from spinir.writer.output import Output
 from spinir.writer.section import Section
 from spinir.writer.variables import Globals
 from spinir.writer.writer import Signature, Writer
-
-_HANG_ON_THE_SHADER: Final = {value.op for value in system_values.BY_BUILTIN.values()} | {
-    op.load_layer_id
-}
 
 
 @final
@@ -29,6 +25,7 @@ class Functions:
         self.signatures: dict[Function, Signature] = {}
         self.imported: list[Section] = []  # SPIR-V wants those without a body first
         self.defined: list[Section] = []
+        self._entry_prologue = Section()
         self._shared: dict[object, Signature] = {}
 
     def add_shader(self, globals: Globals) -> None:
@@ -38,6 +35,8 @@ class Functions:
             self._declare(globals, function, fresh)
         for function in fresh:
             self._write(globals, function)
+        if globals.shader.entrypoint is not None:
+            globals.claim_unused(self._entry_prologue)
 
     def _declare(self, globals: Globals, function: Function, fresh: list[Function]) -> None:
         if function in self.signatures:
@@ -80,6 +79,8 @@ class Functions:
         calls.receive(w, parameters)
         Flow(w, label).run()
         w.code.put(spv.OpFunctionEnd)
+        if function is globals.shader.entrypoint:
+            self._entry_prologue = w.variables
         self.defined += [head, w.variables, w.code]
 
 
@@ -150,6 +151,6 @@ class _Fingerprint:
             facts.append((local,) if local >= 0 else self.globals.use(instr.var).id)
         elif kind.kind == opcode.DEREF:
             facts += [instr.mode, self.attr(instr.type)]
-        elif kind in _HANG_ON_THE_SHADER:
-            facts.append(self.globals)
+        elif kind in builtins.LOADS:
+            facts.append(self.globals)  # each shader has its own inputs
         return tuple(facts)

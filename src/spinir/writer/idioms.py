@@ -20,6 +20,18 @@ def is_splat(value: Instr) -> bool:
     return True
 
 
+def draw_index(total: Instr) -> str:
+    """The built-in that an iadd makes from its two terms, which would need DrawParameters."""
+    if total.a.arity or total.b.arity or total.b.is_const:
+        return ""
+    terms = (total.a.op, total.b.op)
+    if op.load_instance_id in terms and op.load_base_instance in terms:
+        return "InstanceIndex"
+    if op.load_vertex_id_zero_base in terms and op.load_first_vertex in terms:
+        return "VertexIndex"
+    return ""
+
+
 def projected_coordinate(coord: Instr, projector: Instr) -> Instr | None:
     """The vector that starts with the coordinate and goes on with the projector."""
     if coord.op is not op.mov or projector.op is not op.mov or coord.a is not projector.a:
@@ -53,6 +65,8 @@ class Switch:
 
 def find_switch(loop: Loop) -> Switch | None:
     body = loop.body
+    if block_at(body, 0).jump is not None:
+        return None
     switch: Switch | None = None
     seen: set[int] = set()
     for position in range(1, len(body), 2):
@@ -84,9 +98,8 @@ def _is_empty(nodes: list[Node]) -> bool:
 
 def _only_tests(block: Block) -> bool:
     for instr in block.instrs:
-        if instr.op.kind != opcode.LOAD_CONST and instr.shape is not types.SHAPE_1:
-            return False
-        if instr.op.kind != opcode.LOAD_CONST and instr.op not in (op.ieq, op.ior, op.inot):
+        is_test = instr.shape is types.SHAPE_1 and instr.op in (op.ieq, op.ior, op.inot)
+        if not is_test and not instr.is_const:
             return False
     return True
 

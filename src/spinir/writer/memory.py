@@ -6,7 +6,7 @@ from spinir.nir import constants, ir, modes, op, opcode, types
 from spinir.nir.constants import Constant
 from spinir.nir.ir import Instr
 from spinir.spirv import opcodes as spv
-from spinir.writer import composites, declare, numbers, tabled
+from spinir.writer import declare, numbers, tabled
 from spinir.writer.output import Declared
 from spinir.writer.values import Value
 from spinir.writer.writer import Writer
@@ -207,25 +207,3 @@ def pointer_difference(w: Writer, instr: Instr) -> None:
 def spec_constant(w: Writer, instr: Instr) -> None:
     type = declare.type(w.out, instr.constant.type)
     w.alias(instr, type, declare.constant(w.out, instr.constant, type))
-
-
-def system_value(w: Writer, instr: Instr) -> None:
-    place = w.globals.builtin(instr)
-    type = place.type.element
-    id = w.add(spv.OpLoad, type, place.id)
-    if type.kind == types.ARRAY:
-        composites.define_from_array(w, instr, type, id)
-    else:
-        w.define(instr, type, id)
-
-
-def workgroup_size(w: Writer, instr: Instr) -> None:
-    sizes = w.globals.shader.workgroup_size
-    if not sizes:
-        w.refuse("the workgroup size of a shader that has none")
-    type = numbers.numeric(w.out, types.UINT, instr.shape)
-    parts = [
-        w.convert(numbers.scalar(w.out, size), numbers.of_type(w.out, size.type), type.element)
-        for size in sizes
-    ]
-    w.define(instr, type, w.add_all(spv.OpCompositeConstruct, type, parts))

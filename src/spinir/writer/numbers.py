@@ -37,7 +37,10 @@ def _is_storage_only(out: Output, base: int, bits: int) -> bool:
     if bits == 1 or bits > 16 or base > types.FLOAT or _computable(out, bits) & base:
         return False
     # A shader that names no capability for this width at all is left to be given one.
-    return any(str(bits) in name and name[:3] not in ("Int", "Flo") for name in out.capabilities)
+    return any(
+        str(bits) in name and name.startswith(("Storage", "Uniform", "Workgroup"))
+        for name in out.capabilities
+    )
 
 
 def choose(out: Output, bases: int, shape: Shape) -> Declared:

@@ -65,6 +65,7 @@ class Form:
         self.spellings = [each for each in found if not each.is_logical]
         self.logical = [each for each in found if each.is_logical]  # for booleans
         first = texts[0] if texts else ""
+        self.gathers = kind in op.vec.values()
         self.halts = first in _TERMINATORS
         is_lenient = (
             (kind.has_evaluator or first.startswith("GLSL."))
@@ -101,7 +102,7 @@ def _bases(kind: Op, slot: Slot, is_lenient: bool) -> int:
         return ANYTHING
     if kind is op.bfdot:
         return types.BFLOAT
-    if slot.letter == "t":
+    if kind is op.bcsel and slot.letter == "t":
         return ANYTHING
     if not is_lenient and slot.letter in "iu":
         return types.INT if slot.letter == "i" else types.UINT

@@ -120,6 +120,7 @@ class Survey:
             self._use(test.a if test.op is op.inot else test, ANYTHING)
         self._arm(node.then_list, after, is_live)
         self._arm(node.else_list, after, is_live)
+        self._halts += int(is_live and not after.live_edges)  # its merge block is a dead end
         return after.live_edges > 0
 
     def _loop(self, loop: Loop, after: _Join, is_live: bool) -> bool:
@@ -142,8 +143,7 @@ class Survey:
         if is_live and plan.runs_once and self._convergent == convergent:
             plan.switch = self._switch(loop)
         self._leaving, self._again = outer_leaving, outer_again
-        if is_live and not after.live_edges:
-            self._halts += 1
+        self._halts += int(is_live and not after.live_edges)
         return after.live_edges > 0
 
     def _switch(self, loop: Loop) -> Switch | None:
@@ -283,15 +283,19 @@ class Survey:
             return
         form = spellings.of_op(kind)
         value = self._number(instr, form.result)
+        if kind is op.iadd and idioms.draw_index(instr):
+            return
         if form.tied == 0:
             for position in range(instr.arity):
                 source = instr.src(position)
                 if kind is not op.fmul or not idioms.is_splat(source):
                     self._use(source, form.sources[position])
-            if kind is op.u2u[64] or kind.traits & opcode.REPACK:
+            if instr.shape is types.SHAPE_64 and (
+                kind is op.u2u[64] or kind.traits & opcode.REPACK
+            ):
                 value.bases |= ADDRESS
             return
-        gathers = kind.name.startswith("vec") and not kind.spirv
+        gathers = form.gathers
         for position in range(instr.arity):
             source = instr.src(position)
             if form.tied >> position & 1:
@@ -347,8 +351,8 @@ class Survey:
             bases = form.sources[position] if position < len(form.sources) else ANYTHING
             if form.tied >> position & 1:
                 self._tie(value, source)
-            elif bases == ANYTHING and source.op.kind != opcode.DEREF:
-                self._use(source, _base_in(instr, "src_type") & held or ANYTHING)
+            elif bases & types.ANY_BASE == types.ANY_BASE and source.op.kind != opcode.DEREF:
+                self._use(source, _base_in(instr, "src_type") & held or bases)
             else:
                 self._use(source, bases)
 

@@ -5,7 +5,7 @@ from spinir.nir.ir import Attr, Function, Instr
 from spinir.spirv import opcodes as spv
 from spinir.writer import declare, decorate, numbers, spellings
 from spinir.writer.output import V1_3, Declared
-from spinir.writer.spellings import ANYTHING, Form, Spelling
+from spinir.writer.spellings import Form, Spelling
 from spinir.writer.writer import Writer
 
 
@@ -57,9 +57,8 @@ def add(w: Writer, spelling: Spelling, type: Declared, operands: list[int]) -> i
 
 
 def result_type(w: Writer, instr: Instr, form: Form) -> Declared:
-    if instr.op.sources and instr.op.sources[0].is_pointer and form.result == ANYTHING:
-        if instr.shape.opaque is None:
-            return w.value(instr.a).type.element  # it gives what the pointer leads to
+    if form.result == types.ANY_BASE and instr.op.sources[0].is_pointer:
+        return w.value(instr.a).type.element  # it gives what the pointer leads to
     return w.result_type(instr, form.result & types.ANY_BASE)
 
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from spinir.errors import Unsupported
-from spinir.nir import constants, decorations, modes, op, system_values, types
+from spinir.nir import constants, decorations, modes, types
 from spinir.nir.constants import Constant
 from spinir.nir.decorations import Decoration
-from spinir.nir.ir import Instr, Shader, Variable
+from spinir.nir.ir import Shader, Variable
 from spinir.nir.types import Type
 from spinir.spirv import opcodes as spv
 from spinir.writer import declare, decorate, numbers
@@ -16,16 +15,8 @@ from spinir.writer.output import V1_4, Declared, Output
 from spinir.writer.section import Section
 
 # To list one of these in an entry point is to use it, and then the host must provide for it.
-_LISTED_IF_USED: Final = (
-    modes.UNIFORM,
-    modes.IMAGE,
-    modes.UBO,
-    modes.SSBO,
-    modes.PUSH_CONST,
-    modes.SHARED,
-    modes.SHADER_TEMP,
-    modes.CONSTANT,
-)
+_RESOURCES: Final = (modes.UNIFORM, modes.IMAGE, modes.UBO, modes.SSBO, modes.PUSH_CONST)
+_LISTED_IF_USED: Final = (*_RESOURCES, modes.SHARED, modes.SHADER_TEMP, modes.CONSTANT)
 
 
 @final
@@ -131,16 +122,12 @@ class Globals:
                         return self._place(other).id
         return 0
 
-    def builtin(self, load: Instr) -> Place:
-        """The input behind a system value, which is added if the shader has none."""
-        found = system_values.loaded_by(load)
-        if found is None and load.op is not op.load_layer_id:
-            raise Unsupported(f"error: {load.op.name} cannot be written as SPIR-V")
-        name = "Layer" if found is None else found.builtin
+    def builtin(self, name: str, type: Type) -> Place:
+        """An input, which is added with this type if the shader does not have it."""
         for variable in self._places:
             if variable.builtin == name and variable.mode.storage_class == "Input":
                 return self.use(variable)
-        variable = Variable("", _builtin_type(name, load), modes.SYSTEM_VALUE)
+        variable = Variable("", type, modes.SYSTEM_VALUE)
         variable.decorations.append(Decoration("BuiltIn", [name]))
         if (
             self.shader.stage is modes.FRAGMENT
@@ -149,27 +136,33 @@ class Globals:
             variable.decorations.append(Decoration("Flat", []))
         return self.use(variable)
 
+    def claim_unused(self, prologue: Section) -> None:
+        """Beside other entry points, a resource is only known as this one's if it mentions it."""
+        if not self.out.shares:
+            return
+        has_push_constants = False
+        for variable, place in self._places.items():
+            has_push_constants |= place.is_used and variable.mode is modes.PUSH_CONST
+        for variable, place in self._places.items():
+            if place.is_used or variable.mode not in _RESOURCES:
+                continue
+            if variable.mode is modes.PUSH_CONST:
+                if has_push_constants:
+                    continue  # an entry point may use only one block of them
+                has_push_constants = True
+            place.is_used = True
+            if self.out.version < V1_4:  # whose OpEntryPoint cannot list it
+                prologue.put(spv.OpAccessChain, place.type.id, self.out.new_id(), place.id)
+
     def interface(self) -> list[int]:
-        """What OpEntryPoint lists. Beside other shaders, that is all that says what is whose."""
-        out = self.out
+        """What OpEntryPoint lists."""
         ids: list[int] = []
         for variable, place in self._places.items():
-            mode, storage_class = variable.mode, place.type.storage_class
-            if out.version < V1_4:
+            storage_class = place.type.storage_class
+            if self.out.version < V1_4:
                 is_listed = storage_class == declare.INPUT or storage_class == declare.OUTPUT
             else:
-                is_listed = place.is_used or mode not in _LISTED_IF_USED
-                is_listed |= out.shares and mode is not modes.PUSH_CONST
+                is_listed = place.is_used or variable.mode not in _LISTED_IF_USED
             if is_listed:
                 ids.append(place.id)
         return ids
-
-
-def _builtin_type(name: str, load: Instr) -> Type:
-    shape, slot = load.shape, load.op.result
-    assert slot is not None
-    base = types.UINT if slot.bases & types.UINT else slot.bases
-    type = types.numeric(base, shape.bits, shape.components, shape.columns)
-    if name == "HitTriangleVertexPositionsKHR":
-        return types.array(type.element, type.length)
-    return types.array(type, 1) if name == "SampleMask" else type

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Final, NoReturn, final
 
 from spinir.errors import Location, Unsupported
-from spinir.nir import ir, modes, op, opcode, types
+from spinir.nir import decorations, ir, modes, op, opcode, types
 from spinir.nir.ir import Function, Instr, Variable
 from spinir.nir.types import Shape, shape_of
 from spinir.spirv import opcodes as spv
@@ -145,7 +145,10 @@ class Writer:
         if isinstance(fast_math, int | str):
             decorate.mark(out, id, "FPFastMathMode", decorate.literal("FPFastMathMode", fast_math))
         elif flags & ir.EXACT:
-            decorate.mark(out, id, "NoContraction")
+            if decorations.has(self.globals.shader.execution_modes, "FPFastMathDefault"):
+                decorate.mark(out, id, "FPFastMathMode", 0)  # which then takes its place
+            else:
+                decorate.mark(out, id, "NoContraction")
         if flags & ir.NO_SIGNED_WRAP and (instr.op in _MAY_WRAP or instr.op is op.ineg):
             decorate.mark(out, id, "NoSignedWrap")
         if flags & ir.NO_UNSIGNED_WRAP and instr.op in _MAY_WRAP:
@@ -297,7 +300,7 @@ class Writer:
         return self.add(spv.OpFConvert, type, id)
 
     def _convert_layout(self, id: int, old: Declared, new: Declared) -> int:
-        if self.out.version >= V1_4 and _match_logically(old, new):
+        if self.out.version >= V1_4 and _match_logically(old, new, set()):
             return self.add(spv.OpCopyLogical, new, id)
         if new.type.symbolic_length is not None:
             self.refuse("before version 1.4, a copy between layouts of an array of settable length")
@@ -311,14 +314,13 @@ class Writer:
 _TWO_WORDS: Final = shape_of(32, 2)
 
 
-def _match_logically(a: Declared, b: Declared) -> bool:
-    if a is b or not a.type.is_aggregate:
-        return a is b
+def _match_logically(a: Declared, b: Declared, seen: set[tuple[int, int]]) -> bool:
+    if a is b or (a.id, b.id) in seen:
+        return True
+    seen.add((a.id, b.id))
     if a.kind == types.ARRAY:
-        return _match_logically(a.element, b.element)
-    for index in range(len(a.members)):
-        if index and a.members[index] is a.members[index - 1]:
-            continue
-        if not _match_logically(a.members[index], b.members[index]):
-            return False
-    return True
+        is_as_long = (a.type.symbolic_length is None) == (b.type.symbolic_length is None)
+        return is_as_long and _match_logically(a.element, b.element, seen)
+    if a.kind != types.STRUCT:
+        return False
+    return all(_match_logically(a.part(i), b.part(i), seen) for i in range(len(a.members)))

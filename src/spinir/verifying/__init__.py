@@ -1,0 +1,1 @@
+"""Runs a shader before and after a change, on the same generated inputs."""
