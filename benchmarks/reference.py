@@ -31,7 +31,7 @@ def dispatch_overhead():
     work = WORKLOADS["matmul"]("small")
     kernel = spinir.compile(work.source, device="reference")
     timer = timeit.Timer(
-        lambda: kernel.dispatch(0, work.buffers, (1, 2, 3)), timer=time.process_time
+        lambda: kernel.dispatch((0, 1, 1), work.buffers, (1, 2, 3)), timer=time.process_time
     )
     return min(timer.repeat(5, 20_000)) / 20_000
 

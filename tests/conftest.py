@@ -39,9 +39,7 @@ def lavapipe(monkeypatch):
     ctypes.CDLL(str(tools / "lib/libvulkan.so.1"))
 
 
-@pytest.fixture(params=list(DEVICES))
-def device(request):
-    """The name of each device that this machine has."""
+def _available(request):
     if request.param == "vulkan":
         request.getfixturevalue("lavapipe")
     try:
@@ -51,9 +49,13 @@ def device(request):
     return request.param
 
 
-@pytest.fixture
-def own_device(device):
+@pytest.fixture(params=list(DEVICES))
+def device(request):
+    """The name of each device that this machine has."""
+    return _available(request)
+
+
+@pytest.fixture(params=[name for name in DEVICES if name != "vulkan"])
+def own_device(request):
     """Those that run our own NIR, and so promise more than Vulkan does."""
-    if device_named(device).takes_spirv:
-        pytest.skip("the driver decides this")
-    return device
+    return _available(request)

@@ -280,6 +280,15 @@ def test_device_addresses(own_device):
     assert (out[0], nodes[0, 1], nodes[1, 1], last[1]) == (321, 0, 0, 0)
 
 
+def test_a_read_only_view_leaves_its_array_writable(own_device):
+    node = np.array([0, 4], np.uint64)
+    view = node[:]
+    view.flags.writeable = False
+    assert spinir.address(view) == spinir.address(node)
+    kernel_for(LIST, own_device).dispatch(1, {0: zeros(1)}, [spinir.address(node)])
+    assert node[1] == 0
+
+
 def test_an_address_reaches_only_live_arrays_that_have_one(own_device):
     kernel, out = kernel_for(LIST, own_device), zeros(1)
     hidden, frozen = np.array([0, 5], np.uint64), read_only(np.array([0, 7], np.uint64))

@@ -12,21 +12,20 @@ from support.running import SIZES, glsl, kernel_for, words, zeros
 
 WORKLOADS = runpy.run_path(ROOT / "benchmarks/kernels/workloads.py")["WORKLOADS"]
 CASES = ROOT / "tests/cases"
-# Each takes the interpreter many seconds when it is not compiled.
-LONG = {"mandelbrot", "nbody", "matmul", "conv5x5"}
 
 
-@pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_kernel(device, name, size):
-    if device == "reference" and not sampling.whole:
-        in_turn = SIZES[list(WORKLOADS).index(name) % len(SIZES)]
-        if size != in_turn or (name in LONG and not spinir.COMPILED):
+def test_kernel(device, name):
+    sizes = [None] if device == "vulkan" else SIZES
+    if device == "reference" and not sampling.whole:  # each takes it up to several seconds
+        if name == "mandelbrot" and not spinir.COMPILED:
             pytest.skip("slow on the interpreter: use --whole")
-    work = WORKLOADS[name]("small")
-    kernel = kernel_for(work.source.read_text(), device, size)
-    kernel.dispatch(work.groups, work.buffers, work.push)
-    work.check(work.buffers)
+        sizes = [SIZES[list(WORKLOADS).index(name) % len(SIZES)]]
+    for size in sizes:
+        work = WORKLOADS[name]("small")
+        kernel = kernel_for(work.source.read_text(), device, size)
+        kernel.dispatch(work.groups, work.buffers, work.push)
+        work.check(work.buffers)
 
 
 def case(name, *flags):

@@ -78,6 +78,21 @@ def test_memory_starts_as_zeros_in_every_workgroup(own_device):
     assert list(out) == [2, 2, 2, 0]
 
 
+def test_an_array_that_its_default_leaves_empty(own_device):
+    shader = """
+    layout(constant_id = 0) const uint N = 3;
+    layout(binding = 0) buffer Out { uint total; };
+    void main() {
+        uint quarters[N / 4];
+        for (uint i = 0; i < N / 4; i++) total += quarters[i] = 5;
+        total++;
+    }
+    """
+    out = zeros(1)
+    kernel_for(shader, own_device).dispatch(1, {0: out})
+    assert out[0] == 1
+
+
 def test_explicit_shared_blocks_overlap(own_device):
     shader = """
     #extension GL_EXT_shared_memory_block : require

@@ -111,3 +111,24 @@ def test_damaged_files(run, tmp_path, name):
     status, text = run(f"--bind 0={name}")
     assert status == 2
     assert text.startswith(f"{name}: cannot be read")
+
+
+@pytest.mark.parametrize("format", ["rgba8", "rgba32f", "rgba16"])
+def test_images(run, format):
+    shader = f"""
+    layout(binding = 0) uniform texture2D source;
+    layout(binding = 1) uniform sampler how;
+    layout(binding = 2, {format}) uniform image2D target;
+    void main() {{
+        ivec2 at = ivec2(gl_WorkGroupID.xy);
+        vec4 left = textureLod(sampler2D(source, how), (at + vec2(-0.5, 0.5)) / vec2(3, 2), 0);
+        imageStore(target, at, max(left, imageLoad(target, at)));
+    }}
+    """
+    pixels = np.random.default_rng(0).integers(0, 256, (2, 3, 4), np.uint8)
+    Image.fromarray(pixels).save("in.png")
+    moved = np.roll(pixels, 1, axis=1)
+    for start, expected in [("zeros:3x2", moved), ("in.png", np.maximum(moved, pixels))]:
+        arguments = f"--groups 3,2 --bind source=in.png --bind target={start} --save 2=out.png"
+        assert run(arguments, shader)[0] == 0
+        assert_array_equal(np.array(Image.open("out.png")), expected)

@@ -139,6 +139,8 @@ def _check_executable(instr: Instr) -> None:
         elif instr.mode not in _MODES:
             name = f" {instr.var.name or instr.var.builtin}" if kind is op.deref_var else ""
             problem = f"the {instr.mode.storage_class} variable{printable(name)}"
+    elif kind is op.deref_buffer_array_length and instr.a.mode not in (modes.SSBO, modes.UBO):
+        problem = "the length of an array that is in no bound buffer"
     elif kind is op.call:
         problem = f"a call of {printable(instr.callee.name)}, which has no body,"
     elif kind.kind == opcode.ALU:

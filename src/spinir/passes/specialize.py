@@ -226,7 +226,10 @@ class _Substitution:
             new.shape = Shape(0, 1, 1, new)
         elif old.symbolic_length is not None:
             length = self.constant(old.symbolic_length)
-            new.length = _count(length, "the length of an array")
+            if length.bits == old.symbolic_length.bits == 0 and not length.symbolic:
+                new.length = 1  # shipped shaders have such defaults, and drivers accept them
+            else:
+                new.length = _count(length, "the length of an array")
             new.symbolic_length = length if length.symbolic else None
 
 

@@ -93,12 +93,13 @@ def addressable() -> list[Buffer]:
         if owner is not None:
             found.append(as_buffer(owner, "an array with an address", False))
     joined: list[Buffer] = []
-    for buffer in sorted(found, key=lambda buffer: buffer.address):
+    for buffer in sorted(found, key=lambda one: (one.address, -one.size, not one.writable)):
         if joined and buffer.address < joined[-1].address + joined[-1].size:
             last = joined[-1]
-            last.size = max(last.size, buffer.address + buffer.size - last.address)
             last.owner = (last.owner, buffer.owner)
-            last.writable &= buffer.writable
+            if buffer.address + buffer.size > last.address + last.size:
+                last.size = buffer.address + buffer.size - last.address
+                last.writable &= buffer.writable
         elif buffer.size:
             joined.append(buffer)
     return joined

@@ -269,6 +269,10 @@ def _word(value: Any, what: str) -> int:
 
 
 def _triple(value: Any, missing: int, what: str) -> Triple:
+    if type(value) is tuple and len(value) == 3:
+        x, y, z = value
+        if type(x) is type(y) is type(z) is int and 0 <= x | y | z < _WORD:
+            return value
     try:
         given = list(value)
     except TypeError:
