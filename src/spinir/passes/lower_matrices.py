@@ -212,12 +212,12 @@ class _Minors:
         self.known: dict[tuple[int, int], Instr] = {}
 
     def of(self, columns: int, rows: int) -> Instr:
-        """Both are bit sets. Expands along the last column."""
-        b, column = self.b, columns.bit_length() - 1
+        """Both are bit sets. Expands along the first column, so that it rounds as drivers do."""
+        b, column = self.b, (columns & -columns).bit_length() - 1
         if rows.bit_count() == 1:
             return self.entries[column][rows.bit_length() - 1]
         if (columns, rows) not in self.known:
-            chosen = [row for row in reversed(range(rows.bit_length())) if rows >> row & 1]
+            chosen = [row for row in range(rows.bit_length()) if rows >> row & 1]
             terms = [
                 b.fmul(self.entries[column][row], self.of(columns ^ 1 << column, rows ^ 1 << row))
                 for row in chosen
