@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 import spinir
-from spinir.nir.sampler import Sampler
-from spinir.runtime.image import Image
+from spinir import Image, Sampler
 from support.running import glsl, words, zeros
 
 pytest.importorskip("cffi", reason="the vulkan extra is not installed")

@@ -6,13 +6,12 @@ from contextlib import contextmanager
 import numpy as np
 
 import spinir
+from spinir import Image, Sampler
 from spinir.amber.datatypes import Bytes, texel_format
 from spinir.amber.script import Buffer, Descriptor, Pipeline, SamplerSettings
 from spinir.errors import BindingError, Unsupported
 from spinir.interface.reflect import SpecConstant
 from spinir.nir import types
-from spinir.nir.sampler import Sampler
-from spinir.runtime.image import Image
 
 
 class Compiled:

@@ -8,17 +8,13 @@ examples:
 
 import argparse
 import json
-import multiprocessing
-import os
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from spinir.amber.runner import DEFAULT_TIMEOUT, Outcome, Result, run_script
-from spinir.cli import options, status
+from spinir.cli import jobs, options, status
 from spinir.errors import printable
 from spinir.runtime.device import DEFAULT_DEVICE, DEVICES
 
@@ -29,11 +25,11 @@ _LABELS = {Outcome.PASSED: "pass", Outcome.SKIPPED: "skip"}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a script, a folder, or -")
     parser.add_argument("--device", default=DEFAULT_DEVICE, choices=DEVICES)
-    parser.add_argument("--subgroup-size", type=int, metavar="N")
+    parser.add_argument("--subgroup-size", type=int, metavar="N", help="1 to 128 (default 32)")
     parser.add_argument(
         "--timeout", type=float, default=DEFAULT_TIMEOUT, metavar="SECONDS", help="for a dispatch"
     )
-    parser.add_argument("-j", "--jobs", type=int, default=1, metavar="N", help="run N at a time")
+    jobs.add_option(parser)
     parser.add_argument("-v", "--verbose", action="store_true", help="list passing tests too")
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
 
@@ -44,7 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
     )
     counts: Counter[Outcome] = Counter()
     rows = []
-    for path, result in zip(files, _results(files, arguments), strict=True):
+    results = jobs.each(partial(_run_one, arguments), files, arguments.jobs)
+    for path, result in zip(files, results, strict=True):
         counts[result.outcome] += 1
         rows.append({"path": path, "outcome": result.outcome.value, "message": result.message})
         if not arguments.json and (arguments.verbose or result.outcome is not Outcome.PASSED):
@@ -62,21 +59,10 @@ def run(arguments: argparse.Namespace) -> int:
     return status.FINDINGS if counts[Outcome.FAILED] else status.FINE
 
 
-def _results(files: list[str], arguments: argparse.Namespace) -> Iterator[Result]:
-    scripts = [sys.stdin.buffer.read() if path == "-" else path for path in files]
-    run_one = partial(
-        run_script,
+def _run_one(arguments: argparse.Namespace, path: str) -> Result:
+    return run_script(
+        sys.stdin.buffer.read() if path == "-" else path,
         device=arguments.device,
         subgroup_size=arguments.subgroup_size,
         timeout=arguments.timeout,
     )
-    jobs = min(arguments.jobs if arguments.jobs > 0 else os.cpu_count() or 1, len(files))
-    if jobs == 1:
-        yield from map(run_one, scripts)
-        return
-    # Drivers do not survive a fork.
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
-    try:
-        yield from pool.map(run_one, scripts)
-    finally:
-        pool.shutdown(cancel_futures=True)
