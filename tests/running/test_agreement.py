@@ -27,13 +27,13 @@ def pick_size(rival, seed, has_doubles=False):
 
 
 def run_both(rival, dispatch, size):
+    expected = dispatch.run("reference", size)
     try:
-        actual = rival.run(dispatch, size)
+        return expected, rival.run(dispatch, size)
     except spinir.Unsupported as error:
         if rival.is_ours:
             raise
         pytest.skip(str(error))
-    return dispatch.run("reference", size), actual
 
 
 @pytest.mark.parametrize("case", sample(alu_cases(), 90), ids=repr)

@@ -74,6 +74,19 @@ def test_misaligned_overlap_is_refused(device):
         compiled(ADD, device).dispatch(1, {0: whole[:8], 1: whole[1:]})
 
 
+def test_a_binding_that_only_dead_code_uses_is_in_the_layout(device):
+    source = """
+    layout(constant_id = 0) const bool FLAG = false;
+    layout(binding = 0) buffer A { uint a; };
+    layout(set = 1, binding = 1) buffer B { uint b; };
+    layout(set = 2, binding = 2) uniform sampler2D never_read;
+    void nothing(sampler2D s) {}
+    void main() { nothing(never_read); a = 1; if (FLAG) b = 2; }"""
+    a = zeros(1)
+    compiled(source, device).dispatch(1, {0: a, (1, 1): zeros(1)})
+    assert a.tolist() == [1]
+
+
 def test_an_empty_array_reads_zero(device):
     out = words(1, 2, 3, 4)
     compiled(ADD, device).dispatch(1, {0: zeros(0), 1: out})

@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 # they lack, compiling it says so.
 _NOT_OURS = re.compile("(?i)sparse|residency|ray_?(tracing|query)|acceleration|long_?vector")
 _WITHOUT_FEATURES = """VK_KHR_spirv_1_4 VK_KHR_relaxed_block_layout VK_KHR_maintenance1
-    VK_KHR_maintenance2 VK_KHR_get_physical_device_properties2
-    VK_KHR_sampler_mirror_clamp_to_edge"""
+    VK_KHR_maintenance2 VK_KHR_sampler_mirror_clamp_to_edge"""
 _SUBGROUP_BITS = {
     "SubgroupSupportedOperations": "subgroupSupportedOperations=VK_SUBGROUP_FEATURE_{}_BIT",
     "SubgroupSupportedStages": "subgroupSupportedStages=VK_SHADER_STAGE_{}_BIT",

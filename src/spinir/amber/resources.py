@@ -12,6 +12,7 @@ from spinir.amber.script import Buffer, SamplerSettings
 from spinir.amber.words import InvalidScript, Line, Number, Reader
 from spinir.errors import Unsupported
 
+_LONGEST_SERIES = 1 << 24
 _EXTENTS = ("WIDTH", "HEIGHT", "DEPTH")
 _FILTERS = "nearest linear"
 _ADDRESS_MODES = "repeat mirrored_repeat clamp_to_edge clamp_to_border mirrored_clamp_to_edge"
@@ -133,6 +134,8 @@ class BufferParser:
         elif keyword == "FILL":
             self._store(line, buffer, [line.value()] * len(layout.fields))
             buffer.data.reshape(count, layout.size)[1:] = buffer.data[: layout.size]
+        elif count * len(layout.fields) > _LONGEST_SERIES:
+            raise line.error(f"a series has at most {_LONGEST_SERIES} values")
         else:
             start, _, step = line.value(), line.keyword("INC_BY"), line.value()
             steps = repeat(step, count * len(layout.fields) - 1)

@@ -21,7 +21,7 @@ from spinir.amber.script import (
 )
 from spinir.amber.words import InvalidScript, Line, Reader
 
-_HEADER = r"\["
+_HEADER = r"\s*\[[a-z][a-z ]*\]\s*(#|$)"
 _STAGES = "compute|vertex|fragment|geometry|tessellation control|tessellation evaluation"
 _LANGUAGES = {"": "GLSL", " spirv": "SPIRV-ASM", " spirv hex": "SPIRV-HEX", " passthrough": ""}
 _GRAPHICS = ("draw", "clear", "probe", "relative", "patch")
@@ -85,7 +85,7 @@ class _Parser:
             line.word("a format")
         elif word == "fbsize":
             line.values()
-        else:
+        elif word != "VK_KHR_get_physical_device_properties2":  # which extends the host's API
             self.script.requirements.append(word)
 
     def _command(self, line: Line) -> None:

@@ -46,7 +46,7 @@ class Descriptors:
         self.images = list(self._images.values())
         for image in self.images:
             image.create(heap)
-        self.sets = self._allocate(pipeline) if noted else []
+        self.sets = self._allocate(pipeline) if pipeline.bindings else []
         for (number, binding), makers in noted.items():
             type = descriptor_type(pipeline.bindings[number, binding][0])
             for element, make in enumerate(makers):

@@ -9,11 +9,14 @@ from spinir.backends.vulkan.api import Handle, Objects, driver_errors, vk
 from spinir.backends.vulkan.driver import Driver
 from spinir.errors import Unsupported
 from spinir.interface import reflect
+from spinir.nir import modes, types
 from spinir.nir.ir import Variable
 from spinir.nir.layout import Layout, align_up
 from spinir.runtime.program import Place, Program, place_of
 
 COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
+
+_UNBINDABLE = {"", reflect.INPUT_ATTACHMENT, reflect.ACCELERATION_STRUCTURE}
 
 
 def descriptor_kind(variables: list[Variable]) -> str:
@@ -25,7 +28,7 @@ def descriptor_kind(variables: list[Variable]) -> str:
         reflect.COMBINED_IMAGE_SAMPLER,
     }:
         return reflect.COMBINED_IMAGE_SAMPLER
-    if len(kinds) > 1 or kinds & {"", reflect.INPUT_ATTACHMENT, reflect.ACCELERATION_STRUCTURE}:
+    if len(kinds) > 1 or kinds & _UNBINDABLE:
         names = " and ".join(sorted([kind or "this type" for kind in kinds]))
         raise Unsupported(f"binding {place_of(variables[0])} cannot be given as {names}")
     return kinds.pop()
@@ -33,6 +36,14 @@ def descriptor_kind(variables: list[Variable]) -> str:
 
 def descriptor_type(kind: str) -> int:
     return int(getattr(vk, f"VK_DESCRIPTOR_TYPE_{kind.upper()}"))
+
+
+def _declared(program: Program) -> dict[Place, Variable]:
+    return {
+        place_of(variable): variable
+        for variable in program.shader.variables
+        if variable.binding >= 0 and reflect.descriptor_type(variable) not in _UNBINDABLE
+    }
 
 
 class Pipeline:
@@ -48,7 +59,14 @@ class Pipeline:
             slot.place: (descriptor_kind(slot.variables), counts[slot.place])
             for slot in program.slots + program.handles
         }
-        self.push_size = align_up(Layout().size(program.push.type), 4) if program.push else 0
+        # Vulkan counts a mere mention in the code as a use, so the layout has all that is declared.
+        for place, variable in _declared(program).items():
+            if place not in self.bindings and place[0] < driver.limits["maxBoundDescriptorSets"]:
+                count = variable.type.length if variable.type.kind == types.ARRAY else 1
+                self.bindings[place] = descriptor_kind([variable]), max(count, 1)
+        blocks = [v.type for v in program.shader.variables if v.mode is modes.PUSH_CONST]
+        size = align_up(max(map(Layout().size, blocks), default=0), 4)
+        self.push_size = min(size, driver.limits["maxPushConstantsSize"])
         with driver_errors("compile the shader"):
             self._create_layout()
             start = perf_counter()
@@ -62,12 +80,17 @@ class Pipeline:
             sets[number].append(
                 vk.VkDescriptorSetLayoutBinding(binding, descriptor_type(kind), count, COMPUTE)
             )
-        create = self._objects.create
-        self.set_layouts = [create("DescriptorSetLayout", pBindings=one) for one in sets]
+        self.set_layouts = [self._set_layout(bindings) for bindings in sets]
         ranges = [vk.VkPushConstantRange(COMPUTE, 0, self.push_size)] if self.push_size else []
-        self.layout = create(
+        self.layout = self._objects.create(
             "PipelineLayout", pSetLayouts=self.set_layouts, pPushConstantRanges=ranges
         )
+
+    def _set_layout(self, bindings: list[Handle]) -> Handle:
+        may_be_unbound = "descriptorBindingPartiallyBound" in self._driver.offers
+        flags = [vk.lib.VK_DESCRIPTOR_BINDING_PARTIALLY_BOUND_BIT * may_be_unbound] * len(bindings)
+        info = vk.VkDescriptorSetLayoutBindingFlagsCreateInfo(pBindingFlags=flags)
+        return self._objects.create("DescriptorSetLayout", pNext=info, pBindings=bindings)
 
     def _compile(self, program: Program, has_base: bool) -> Handle:
         driver, size = self._driver, program.subgroup_size
