@@ -113,7 +113,11 @@ def _read_text(found: Source, data: bytes, spirv_version: str | None) -> bool:
         found.spirv = assembler.assemble(text, version)
         found.assembly = text
         return True
-    return False
+    from spinir.nir.text import parser
+
+    if parser.looks_like_nir(text):
+        found.shader = parser.parse(text)
+    return found.shader is not None
 
 
 def _compile(

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import spinir
 from spinir.errors import InvalidShader, Unsupported
-from spinir.limits import MAX_NESTING, MAX_TYPE_DEPTH
+from spinir.limits import MAX_CONSTANT_DEPTH, MAX_NESTING, MAX_TYPE_DEPTH
 from spinir.nir import cfg, constants, modes, op, types
 from spinir.nir.decorations import Decoration
 from spinir.nir.ir import Variable
@@ -190,11 +191,34 @@ def test_text_grows_in_step_with_depth():
 def test_a_long_expression_is_printed_once_and_without_recursion():
     shader = parse("@keep ()")
     constant = constants.spec(types.UINT_TYPE, 1, 0, "n")
-    for _ in range(5000):
+    for _ in range(MAX_CONSTANT_DEPTH):
         constant = constants.expression(types.UINT_TYPE, op.iadd, [constant, constant])
     shader.workgroup_size[0] = constant
-    assert str(shader).count("iadd") == 5000
-    assert str(parse(str(shader))).count("iadd") == 5000
+    assert str(shader).count("iadd") == MAX_CONSTANT_DEPTH
+    assert str(parse(str(shader))).count("iadd") == MAX_CONSTANT_DEPTH
+    shader.workgroup_size[0] = constants.expression(types.UINT_TYPE, op.ineg, [constant])
+    with pytest.raises(InvalidShader, match="nests more than"):
+        parse(str(shader))
+
+
+def test_constants_that_specialisation_has_yet_to_settle():
+    text = str(
+        parse("""
+        decl_const bfloat16_t $x = spec(id=0, default=1.5)
+        decl_const float $y = convert_alu_types($x)
+        decl_const uint $n = spec(id=1, default=1)
+        decl_var constant float[$n] table = {$y, 2.0}
+        @keep ()
+    """)
+    )
+    assert [part.bits for part in parse(text).variables[0].initializer.parts] == [
+        0x3FC00000,
+        1 << 30,
+    ]
+
+
+def test_load_takes_nir_text():
+    assert str(spinir.load(HERE / "format_1.nir")) == str(spinir.load(STORED.encode())) == STORED
 
 
 def test_nir_is_told_from_other_text():

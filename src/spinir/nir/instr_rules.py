@@ -174,6 +174,8 @@ def signature_problem(instr: Instr) -> str:
         count = len(kind.sources)
         wanted = f"{'at least ' if kind.variadic else ''}{count} source{'' if count == 1 else 's'}"
         return f"{kind.name} takes {wanted}, not {instr.arity}"
+    if instr.shape.components > 4 and instr.shape.components not in types.VECTOR_SIZES:
+        return f"no vector has {instr.shape.components} components"
     position = signatures.misfit(instr)
     if position == signatures.FITS:
         return ""

@@ -10,6 +10,7 @@ from spinir.errors import Location
 from spinir.nir import floats, ir, op, opcode, types
 from spinir.nir.arithmetic import signed
 from spinir.nir.cfg import Graph
+from spinir.nir.decorations import Decoration
 from spinir.nir.evaluate import unpack
 from spinir.nir.ir import Block, Function, If, Instr, Node
 from spinir.nir.text import spelling
@@ -21,7 +22,7 @@ _DEEPEST_INDENT: Final = 32
 _LONGEST_PATH: Final = 12
 
 _SHAPE_COLUMNS: Final = 6
-_SPACES: Final = [" " * count for count in range(32)]
+_SPACES: Final = [" " * count for count in range(4 * _DEEPEST_INDENT + 32)]
 
 # `Instr.index` of a mov, while its uses are being counted. One that stays FOLDED gets no line.
 _UNUSED: Final = -1
@@ -41,6 +42,7 @@ class Listing:
         self.subject = subject
         self.note = note
         self.labels: list[str] = []  # "%0", "%1" and so on
+        self.block_labels: list[str] = []  # " b0", " b1" and so on
         self.glosses: dict[Shape, dict[int, tuple[str, str]]] = {}
         self.graph = Graph(Function(""))
         self.successors: list[list[Block]] = []
@@ -55,6 +57,8 @@ class Listing:
         self.graph = Graph(function)
         self.successors = self.graph.successors()
         self.location = None
+        for index in range(len(self.block_labels), len(self.graph.blocks) + 1):
+            self.block_labels.append(" b" + str(index))
         self.find_folded_movs()
         self.number_values()
         self.nodes(function.body, 1)
@@ -124,43 +128,51 @@ class Listing:
         known = self.glosses.get(const.shape)
         if known is None:
             known = self.glosses[const.shape] = {}
-        if const.imm not in known:
-            known[const.imm] = _const_texts(const.shape, const.imm)
-        return known[const.imm]
+        texts = known.get(const.imm)
+        if texts is None:
+            texts = known[const.imm] = _const_texts(const.shape, const.imm)
+        return texts
 
     # Control flow
 
     def nodes(self, nodes: list[Node], depth: int) -> None:
-        out = self.out
-        indent = "    " * min(depth, _DEEPEST_INDENT)
+        indent = _SPACES[4 * min(depth, _DEEPEST_INDENT)]
         for node in nodes:
             if isinstance(node, Block):
                 self.indent = indent
-                self.margin = indent + _SPACES[_SHAPE_COLUMNS + self.label_columns + 3]
+                self.margin = _SPACES[len(indent) + _SHAPE_COLUMNS + self.label_columns + 3]
                 self.block(node)
             elif isinstance(node, If):
-                out.write(f"{indent}if ")
+                self.indented(indent, "if ")
                 self.use(node.condition)
-                out.write(f"{self.names.bracketed(node.control)} {{\n")
+                self.open(node.control)
                 if node is self.subject:
-                    out.write(f"{indent}{self.note}\n")
+                    self.indented(indent, self.note + "\n")
                 self.nodes(node.then_list, depth + 1)
-                out.write(f"{indent}}} else {{\n")
+                self.indented(indent, "} else {\n")
                 self.nodes(node.else_list, depth + 1)
-                out.write(f"{indent}}}\n")
+                self.indented(indent, "}\n")
             else:
-                out.write(f"{indent}loop{self.names.bracketed(node.control)} {{\n")
+                self.indented(indent, "loop")
+                self.open(node.control)
                 self.nodes(node.body, depth + 1)
-                out.write(f"{indent}}} continue {{\n")
+                self.indented(indent, "} continue {\n")
                 self.nodes(node.continue_list, depth + 1)
-                out.write(f"{indent}}}\n")
+                self.indented(indent, "}\n")
+
+    def indented(self, indent: str, text: str) -> None:
+        self.out.write(indent)
+        self.out.write(text)
+
+    def open(self, control: list[Decoration] | None) -> None:
+        self.out.write(self.names.bracketed(control))
+        self.out.write(" {\n")
 
     def block(self, block: Block) -> None:
         out = self.out
         start = len(out)
-        out.write(self.indent)
-        out.write("block b")
-        out.write(str(block.index))
+        self.indented(self.indent, "block")
+        out.write(self.block_labels[block.index])
         out.write(":")
         out.write(_SPACES[max(len(self.margin) - (len(out) - start), 1)])
         out.write("// preds:")
@@ -171,16 +183,17 @@ class Listing:
                 if len(out) == start:
                     out.write("\n")
                 self.instr(instr, block)
-        out.write("," if len(out) == start else self.margin[:-1])
-        out.write(" succs:" if len(out) == start + 1 else " // succs:")
+        if len(out) == start:
+            out.write(", succs:")
+        else:
+            self.indented(self.margin, "// succs:")
         successors = self.successors[block.index]
         self.block_names(successors)
         out.write("\n" if successors else f" b{len(self.graph.blocks)}\n")
 
     def block_names(self, blocks: list[Block]) -> None:
         for block in blocks:
-            self.out.write(" b")
-            self.out.write(str(block.index))
+            self.out.write(self.block_labels[block.index])
 
     def move_to(self, location: Location | None) -> None:
         old = self.location
@@ -204,8 +217,7 @@ class Listing:
             out.write(self.margin)
         else:
             shape, label = self.names.shape(instr.shape), self.labels[instr.index]
-            out.write(self.indent)
-            out.write(shape)
+            self.indented(self.indent, shape)
             out.write(
                 _SPACES[max(_SHAPE_COLUMNS + self.label_columns - len(shape) - len(label), 1)]
             )
@@ -349,7 +361,7 @@ class Listing:
 
     def indices(self, instr: Instr, shown: str) -> None:
         out, kind = self.out, instr.op
-        if not (instr.has_attrs or instr.flags & ir.ACCESS):
+        if not (instr.has_attrs or instr.flags & ir.ACCESS):  # the common cases, quickly
             if kind is op.load_deref and not instr.imm:
                 out.write(" (access=none)")
                 return

@@ -118,6 +118,8 @@ class Names:
     # Types
 
     def shape(self, shape: Shape) -> str:
+        if shape is types.SHAPE_32:
+            return "32"
         text = self._shapes.get(shape)
         if text is None:
             opaque = shape.opaque

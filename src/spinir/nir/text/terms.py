@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import final
 
-from spinir.limits import MAX_TYPE_DEPTH
+from spinir.limits import MAX_CONSTANT_DEPTH, MAX_TYPE_DEPTH
 from spinir.nir import constants, floats, modes, op, types
 from spinir.nir.constants import Constant
 from spinir.nir.decorations import Decoration, Operand
@@ -265,6 +265,8 @@ class Terms:
         else:
             value = constants.literal(type, self.bits(type.base, type.shape.bits))
         self._depth -= 1
+        if value.depth > MAX_CONSTANT_DEPTH:
+            raise tokens.error_before(f"this constant nests more than {MAX_CONSTANT_DEPTH} deep")
         return value
 
     def bits(self, base: int, width: int) -> int:
@@ -306,7 +308,10 @@ class Terms:
         tokens.expect("(")
         while tokens.more(")", not operands):
             operands.append(self.constant(type, any_scalar=True))
-        if not kind.has_evaluator:
+        is_conversion = kind is op.convert_alu_types and all(
+            each.base & types.ANY_FLOAT for each in [type, *[part.type for part in operands]]
+        )
+        if not kind.has_evaluator and not is_conversion:
             raise tokens.error(f"{kind.name} cannot compute a constant", start)
         probe = Instr(kind, type.shape)
         probe.set_srcs([Instr(op.undefined, operand.type.shape) for operand in operands])
@@ -329,11 +334,12 @@ class Terms:
         if type.kind > types.STRUCT or not tokens.accept("{"):
             raise tokens.expected(f"a constant of type {type_text(type)}")
         parts: list[Constant] = []
+        is_fixed = type.symbolic_length is None  # else the host may yet set the length to fit
         while tokens.more("}", not parts):
-            if len(parts) == type.length:
+            if is_fixed and len(parts) == type.length:
                 raise tokens.error_before(f"{type_text(type)} has only {type.length} parts")
             parts.append(self.constant(type.part(len(parts))))
-        if len(parts) != type.length:
+        if is_fixed and len(parts) != type.length:
             raise tokens.error_before(
                 f"{type_text(type)} has {type.length} parts, not {len(parts)}"
             )
