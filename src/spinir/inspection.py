@@ -91,7 +91,14 @@ def _as_spirv(source: Source) -> Source:
     """NIR needs what the SPIR-V that is written from it does."""
     if source.shader is None:
         return source
-    raise source.explain(Unsupported("error: only SPIR-V can be held against a device"))
+    from spinir.writer.module import to_spirv
+
+    written = Source(source.name)
+    try:
+        written.spirv = to_spirv(source.shader)
+    except Error as error:
+        raise source.explain(error) from None
+    return written
 
 
 def _survey(

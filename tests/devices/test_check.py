@@ -7,6 +7,7 @@ import json
 import pytest
 
 import spinir
+from spinir.nir.text.parser import parse
 from spinir.profiles import resolve, vulkan_tables
 from spinir.profiles.device import Device, Facts
 from support import glslang, shared, spirv_as
@@ -300,3 +301,13 @@ def test_a_hand_built_profile_has_no_limits_and_no_features():
     assert spinir.check(module, spinir.Profile(exact)) == spinir.check(module, resolve("all")) == []
     (finding,) = spinir.check(module, spinir.Profile(exact - {"Int64"}))
     assert "Int64" in finding.message
+
+
+def test_nir_is_checked_as_it_would_be_written():
+    shader = spinir.load(compiled("comp", OUT + "void main() {\n atomicAdd(l, 1ul); }"))
+    text = str(shader)
+    for source in (shader, parse(text)):
+        (finding,) = spinir.check(source, device(["shaderBufferInt64Atomics"]))
+        assert "a 64-bit integer atomic in buffer memory" in finding.message
+    assert str(shader) == text
+    assert ["shaderBufferInt64Atomics"] in spinir.reflect(shader).requirements.enable

@@ -29,16 +29,26 @@ _STORAGE_16: Final = [
 
 
 @final
-class _Plan:
-    """Where in an instruction its enumerants can be."""
+class _Place:
+    """An operand that holds enumerants, at a position that never changes."""
 
+    def __init__(self, position: int, kind: str, is_last: bool) -> None:
+        self.position = position
+        self.kind = kind
+        self.is_last = is_last
+
+
+@final
+class _Plan:
     def __init__(self, info: InstructionInfo) -> None:
         self.info = info
-        kinds = [operand.kind for operand in info.operands]
-        places = [i for i, kind in enumerate(kinds) if kind in _INDIRECT or grammar.is_enum(kind)]
         start = 1 + int(info.has_type) + int(info.has_result)
-        self.position = start + places[0] if places else 0  # of the first
-        self.is_alone = len(places) == 1 and "LiteralString" not in kinds[: places[0]]
+        found = [(start + i, one.kind) for i, one in enumerate(info.operands) if _holds(one.kind)]
+        self.places = [_Place(at, kind, at == found[-1][0]) for at, kind in found]
+
+
+def _holds(kind: str) -> bool:
+    return kind in _INDIRECT or grammar.is_enum(kind)
 
 
 _PLANS: Final[dict[int, _Plan]] = {}
@@ -54,7 +64,7 @@ def apply(ledger: Ledger) -> None:
                 continue
             plan = _PLANS[opcode] = _Plan(info)
         _enable(ledger, plan.info, module.first(opcode))
-        if plan.position and opcode != spv.OpCapability:
+        if plan.places and opcode != spv.OpCapability:
             _each_instance(ledger, module, opcode, plan)
     _extended_instructions(ledger, module)
 
@@ -74,33 +84,45 @@ def _extension(
 
 
 def _each_instance(ledger: Ledger, module: Module, opcode: int, plan: _Plan) -> None:
-    settled: set[int] = set()  # values of a lone enumerant that have no more to say
+    settled: set[int] = set()  # operands that have no more to say, by value and position
+    first_place = plan.places[0].position
     word = module.first(opcode)
     while word:
-        if module.count(word) > plan.position:
-            value = module.operand(word, plan.position)
-            if value not in settled and _operands(ledger, module, word) == 1 and plan.is_alone:
-                settled.add(value)
+        count = module.count(word)
+        if count > first_place:
+            for place in plan.places:
+                key = module.operand(word, place.position) << 8 | place.position
+                if place.position >= count or key in settled:
+                    continue
+                parameters = _operand(ledger, place.kind, key >> 8, word)
+                if parameters and (not place.is_last or any(_holds(kind) for kind in parameters)):
+                    _every_operand(ledger, word)  # since positions now hang on values
+                    break
+                settled.add(key)
         word = module.next(word)
 
 
-def _operands(ledger: Ledger, module: Module, word: int) -> int:
-    """Enter the enumerants of one instruction, and count the operands that hold any."""
-    count = 0
-    for operand in operands_of(module.data, word):
-        kind = _INDIRECT.get(operand.kind, operand.kind)
-        if not operand.count or not grammar.is_enum(kind):
-            continue
-        count += 1
-        value = word_at(module.data, operand.word)
-        if kind != operand.kind:
-            definition = module.definition(value)
-            value = max(module.constant(definition), 0)
-            if module.opcode(definition) != spv.OpConstant:
-                ledger.use("VulkanMemoryModelDeviceScope", word)
-        for enumerant in grammar.enumerants_in(kind, value) or []:
-            _enumerant(ledger, kind, enumerant, word)
-    return count
+def _every_operand(ledger: Ledger, word: int) -> None:
+    data = ledger.module.data
+    for operand in operands_of(data, word):
+        if operand.count and _holds(operand.kind):
+            _operand(ledger, operand.kind, word_at(data, operand.word), word)
+
+
+def _operand(ledger: Ledger, kind: str, value: int, word: int) -> list[str]:
+    """Enter the enumerants in one operand, and return the kinds of their parameters."""
+    if kind in _INDIRECT:
+        module = ledger.module
+        definition = module.definition(value)
+        kind, value = _INDIRECT[kind], max(module.constant(definition), 0)
+        if module.opcode(definition) != spv.OpConstant:
+            ledger.use("VulkanMemoryModelDeviceScope", word)
+    parameters: list[str] = []
+    for enumerant in grammar.enumerants_in(kind, value) or []:
+        _enumerant(ledger, kind, enumerant, word)
+        for parameter in enumerant.parameters:
+            parameters.append(parameter.kind)
+    return parameters
 
 
 def _enumerant(ledger: Ledger, kind: str, enumerant: Enumerant, word: int) -> None:

@@ -9,7 +9,7 @@ from typing import Final, final
 
 from librt.strings import read_u32_le
 from librt.vecs import vec
-from mypy_extensions import i32
+from mypy_extensions import i32, i64
 
 from spinir.errors import InvalidShader
 from spinir.spirv import grammar
@@ -45,7 +45,7 @@ def _result_positions() -> bytes:
 _RESULT_POSITIONS: Final = _result_positions()
 
 
-def result_position(opcode: int) -> int:
+def result_position(opcode: i64) -> i64:
     return _RESULT_POSITIONS[opcode] if opcode < _OPCODE_LIMIT else 0
 
 
@@ -86,39 +86,41 @@ class Module:
         self._functions = self.where(spv.OpFunction)
 
     def _index(self) -> None:
-        data, size, bound = self.data, self.size, self.bound
+        size: i64 = self.size
+        bound: i64 = self.bound
         definitions, following = self._definitions, self._next
         last = vec[i32]([0] * _OPCODE_LIMIT)
-        word = HEADER_WORDS
+        word: i64 = HEADER_WORDS
         while word < size:
-            head: int = read_u32_le(data, 4 * word)
+            head = self.at(word)
             count, opcode = head >> 16, head & 0xFFFF
             if opcode >= _OPCODE_LIMIT:
                 opcode = _UNKNOWN
-            position = _RESULT_POSITIONS[opcode]
+            position: i64 = _RESULT_POSITIONS[opcode]
             if count <= position or word + count > size:
                 raise self._malformed(word, f"an instruction of {count} words does not fit here")
+            here: int = word
             if position:
-                id: int = read_u32_le(data, 4 * (word + position))
+                id = self.at(word + position)
                 if id >= bound:
                     raise self._malformed(word, f"id {id} is not below the bound, {bound}")
-                definitions[id] = word
+                definitions[id] = here
             previous: int = last[opcode]
             if previous:
-                following[previous] = word
+                following[previous] = here
             else:
-                self._first[opcode] = word
+                self._first[opcode] = here
                 self.opcodes.append(opcode)
-            last[opcode] = word
+            last[opcode] = here
             word += count
 
     def _malformed(self, word: int, cause: str) -> InvalidShader:
         return InvalidShader(f"word {word}: error: {cause}\n  {instruction_text(self.data, word)}")
 
-    def first(self, opcode: int) -> int:
+    def first(self, opcode: i64) -> int:
         return self._first[opcode]
 
-    def next(self, word: int) -> int:
+    def next(self, word: i64) -> int:
         """The next instruction with the same opcode."""
         return self._next[word]
 
@@ -138,15 +140,20 @@ class Module:
         words.sort()
         return words
 
-    def opcode(self, word: int) -> int:
-        return word_at(self.data, word) & 0xFFFF if word else spv.OpNop
+    def at(self, index: i64) -> i64:
+        """Any word, which must lie inside the module."""
+        value: int = read_u32_le(self.data, 4 * index)
+        return value
 
-    def count(self, word: int) -> int:
-        return word_at(self.data, word) >> 16 if word else 0
+    def opcode(self, word: i64) -> int:
+        return self.at(word) & 0xFFFF if word else spv.OpNop
 
-    def operand(self, word: int, position: int) -> int:
+    def count(self, word: i64) -> int:
+        return self.at(word) >> 16 if word else 0
+
+    def operand(self, word: i64, position: i64) -> int:
         """A word of an instruction, where the first after the opcode is at position 1."""
-        return word_at(self.data, word + position) if position < self.count(word) else 0
+        return self.at(word + position) if word and position < self.at(word) >> 16 else 0
 
     def operands(self, word: int, start: int) -> list[int]:
         return [word_at(self.data, word + position) for position in range(start, self.count(word))]

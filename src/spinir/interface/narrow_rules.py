@@ -6,9 +6,8 @@ covers, be copied, be converted to another width, and be stored again. Anything 
 
 from typing import Final, final
 
-from librt.strings import read_u32_le
 from librt.vecs import vec
-from mypy_extensions import u8
+from mypy_extensions import i64
 
 from spinir.interface.descriptors import BLOCK, BUFFER_BLOCK
 from spinir.interface.ledger import Ledger
@@ -61,7 +60,7 @@ class _Narrow:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._module = ledger.module
-        self._holds = vec[u8]([0] * ledger.module.bound)  # by the id of a type or a value
+        self._holds = vec[i64]([0] * ledger.module.bound)  # by the id of a type or a value
 
     def run(self, scalars: list[int]) -> None:
         module = self._module
@@ -138,25 +137,22 @@ class _Narrow:
                 if word != pointer:
                     self._computes(holds & mask, word)
 
-    def _find_arithmetic(self, word: int, declared: int) -> None:
+    def _find_arithmetic(self, word: i64, declared: i64) -> None:
         """Walk on until each kind of number has been seen to be computed with in a function."""
         module, holds = self._module, self._holds
-        data, bound, size = module.data, module.bound, module.size
+        bound: i64 = module.bound
+        size: i64 = module.size
         while declared and word < size:
-            head: int = read_u32_le(data, 4 * word)
+            head = module.at(word)
             count, opcode = head >> 16, head & 0xFFFF
             position = result_position(opcode)
-            found = 0
-            if position == 2:
-                type: int = read_u32_le(data, 4 * word + 4)
-                result: int = read_u32_le(data, 4 * word + 8)
-                found = holds[type] if type < bound else 0
-                holds[result] = found
+            found: i64 = 0
+            if position == 2 and module.at(word + 1) < bound:
+                found = holds[module.at(word + 2)] = holds[module.at(word + 1)]
             if position != 1:
                 for at in range(word + position + 1, word + count):
-                    id: int = read_u32_le(data, 4 * at)
-                    if id < bound:
-                        found |= holds[id]
+                    if module.at(at) < bound:
+                        found |= holds[module.at(at)]
             if found & declared and not self._only_moves(word, opcode):
                 found = self._really_held(word)
                 self._computes(found, word)

@@ -7,7 +7,6 @@ from spinir.errors import Location, SourceFile
 from spinir.interface.module import Module
 from spinir.spirv import grammar
 from spinir.spirv import opcodes as spv
-from spinir.spirv.binary import word_at
 
 _DEBUG_INFO: Final = "NonSemantic.Shader.DebugInfo."
 _DECORATIONS: Final = [spv.OpDecorate, spv.OpMemberDecorate, spv.OpDecorateId]
@@ -19,12 +18,11 @@ def mentions(module: Module, ids: set[int], word: int) -> Iterator[tuple[int, in
 
     The caller may add to the set as it goes. Debug information does not count.
     """
-    data = module.data
     debug_sets = _debug_sets(module)
     while ids and word < module.size:
         end = word + module.count(word)
         for at in range(word + 1, end):
-            if word_at(data, at) in ids:
+            if module.at(at) in ids:
                 if not _is_debug(module, word, debug_sets):
                     for id in module.ids(word):  # since that word may have been a literal
                         if id in ids:
