@@ -48,7 +48,7 @@ def optimize(
     settings = Settings(shader, parts.STANDARD | rules, any_width=executable)
     settings.unroll_trips, settings.unroll_size = max_trips, max_size
     settings.select_limit = select_limit
-    settings.unrolls_around_loops = executable
+    settings.unrolls_plain_loops_only = max_trips == 0
     if not executable:
         settings.nested_breaks = 2  # with more, the switch that SPIR-V has for it is shorter
     pipeline = _Pipeline(shader, settings, after_each)

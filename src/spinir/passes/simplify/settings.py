@@ -37,8 +37,9 @@ class Settings:
         self.select_limit = 0  # the cost of the two arms of an if that becomes selects
         self.unroll_trips = 0  # of a loop without a hint
         self.unroll_size = 0  # instructions that a nest of such loops may become
-        # A driver is still given the hint, and may know the inner loop's count, which we do not.
-        self.unrolls_around_loops = False
+        # Whether to leave a loop that branches out of a trip, or holds a loop that must stay.
+        # Unrolling one simplifies little, and a driver is still given its hint.
+        self.unrolls_plain_loops_only = False
         self.nested_breaks = 8  # of a loop that runs once and becomes ifs
         modes = [mode.name for mode in shader.execution_modes]
         # Our evaluators round to nearest and keep denormals, which a shader may ask not to.

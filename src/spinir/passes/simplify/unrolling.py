@@ -45,6 +45,8 @@ def plan_unrolling(loop: Loop, settings: Settings, copies: int) -> Plan | None:
         return None
     if plan.trips <= 1:
         return plan
+    if settings.unrolls_plain_loops_only and not _is_plain(loop):
+        return None
     limit = MAX_HINTED_SIZE if _has_hint(loop, "Unroll") else settings.unroll_size
     size = plan.trips * _size(loop.body + loop.continue_list, settings)
     return plan if copies * size <= limit else None
@@ -64,7 +66,7 @@ def _size(nodes: list[Node], settings: Settings) -> int:
             size += _size(node.then_list, settings) + _size(node.else_list, settings)
         else:
             plan = _count_trips(node, settings)
-            if plan is None and can_repeat(node) and not settings.unrolls_around_loops:
+            if plan is None and can_repeat(node) and settings.unrolls_plain_loops_only:
                 return MAX_HINTED_SIZE + settings.unroll_size
             trips = 1 if plan is None else max(plan.trips, 1)
             size += trips * _size(node.body + node.continue_list, settings)
@@ -134,6 +136,11 @@ class _Counter:
                 return trips
             known.update([(phi, known[resolve(phi.b)]) for phi in self.phis])
         return None
+
+
+def _is_plain(loop: Loop) -> bool:
+    breaks = jumps_in(loop.body + loop.continue_list, op.break_)
+    return len(breaks) == 1 and not jumps_in(loop.body, op.continue_)
 
 
 def _can_unroll(loop: Loop) -> bool:
