@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     for name in [canonical_name(name) for name in arguments.names] or sorted(PASSES):
-        function = _definition(name)
-        text = ast.get_docstring(function) or ""
+        module, function = _definition(name)
+        text = ast.get_docstring(function) or ast.get_docstring(module) or ""
         print(name)
         print(textwrap.indent(text if arguments.names else text.partition("\n\n")[0], "    "))
         if options := _options(function):
@@ -29,12 +29,12 @@ def run(arguments: argparse.Namespace) -> int:
     return status.FINE
 
 
-def _definition(name: str) -> ast.FunctionDef:
+def _definition(name: str) -> tuple[ast.Module, ast.FunctionDef]:
     """From the source, since a compiled function has no docstring."""
     path = (PASSES[name] or name).replace(".", "/") + ".py"
     module = ast.parse(resources.files("spinir.passes").joinpath(path).read_bytes())
     functions = [node for node in module.body if isinstance(node, ast.FunctionDef)]
-    return next(function for function in functions if function.name == name)
+    return module, next(function for function in functions if function.name == name)
 
 
 def _options(function: ast.FunctionDef) -> str:

@@ -195,8 +195,10 @@ def _ends(loop: Loop) -> bool:
     for phi in block_at(loop.body, 0).phis:
         step = phi.b
         if step.op in _STEPS and step.a is phi and not (step.b.is_const and step.b.imm == 0):
+            misses_none = step.b.is_const and step.b.imm == 1
             for test in exit_tests(loop):
-                compared = test.condition.srcs
-                if test.condition.op in _ORDERINGS and (phi in compared or step in compared):
-                    return True
+                kind, compared = test.condition.op, test.condition.srcs
+                if kind in _ORDERINGS or (misses_none and kind in (op.ieq, op.ine)):
+                    if phi in compared or step in compared:
+                        return True
     return False

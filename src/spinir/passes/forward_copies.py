@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from spinir.nir import ir, modes, op, opcode, types
+from spinir.nir import cfg, ir, modes, op, opcode, types
 from spinir.nir.aliasing import is_read_only, is_volatile, may_alias
 from spinir.nir.builder import Builder
 from spinir.nir.derefs import is_decorated, variable_of
@@ -19,7 +19,7 @@ _MAX_WRITES_CHECKED: Final = 256
 
 def forward_copies(shader: Shader, function: Function) -> bool:
     """It takes a local that is written once, whole, from memory that then stays as it is."""
-    if not any(local.type.is_aggregate for local in function.locals):
+    if not any(local.type.is_aggregate for local in function.locals) or not _copies(function):
         return False
     survey = _Survey()
     survey.visit(function.body, Scope(0))
@@ -39,6 +39,14 @@ def forward_copies(shader: Shader, function: Function) -> bool:
         return None if copy is None else access
 
     return rewrite_function(shader, function, [op.load_deref, op.copy_deref], lower)
+
+
+def _copies(function: Function) -> bool:
+    for block in cfg.blocks(function.body):
+        for instr in block.instrs:
+            if instr.op is op.copy_deref:
+                return True
+    return False
 
 
 def _rebased(b: Builder, deref: Instr, base: Instr) -> Instr:

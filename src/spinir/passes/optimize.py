@@ -8,6 +8,7 @@ from typing import Final, final
 from spinir.limits import Compiling
 from spinir.nir.ir import Function, Shader
 from spinir.passes.dce import eliminate
+from spinir.passes.find_array_copies import merge_element_copies
 from spinir.passes.forward_copies import forward_copies
 from spinir.passes.inline_functions import inline_functions, remove_unused_functions
 from spinir.passes.licm import hoist_invariants
@@ -89,18 +90,16 @@ class _Pipeline:
         self.did("remove_dead_variables", remove_unnamed_variables(shader, interface=False))
 
     def optimize_function(self, function: Function) -> None:
-        self.did("forward_copies", forward_copies(self.shader, function))
+        self.did("find_array_copies", merge_element_copies(function))
+        self.did("copy_prop_vars", forward_copies(self.shader, function))
         self.promote(function)
-        if self.scalarizes:
-            self.did("lower_alu_to_scalar", scalarize(self.shader, function))
-        for _ in range(_MAX_WALKS - 1):
-            learnt_late = self.simplify(function)
-            if not (self.promote(function) or learnt_late):
-                break
+        for walks_left in reversed(range(_MAX_WALKS)):
             if self.scalarizes:
                 self.did("lower_alu_to_scalar", scalarize(self.shader, function))
-        else:
-            self.simplify(function)
+            walk = self.simplify(function)
+            promoted = walks_left > 0 and walk.may_free_locals and self.promote(function)
+            if not (promoted or walk.learnt_late):
+                break
         if self.hoists and self.did("licm", hoist_invariants(function, self.is_executable)):
             self.simplify(function)
 
@@ -110,10 +109,9 @@ class _Pipeline:
             self.did("vars_to_ssa", promote_locals(self.shader, function))
         return promoted
 
-    def simplify(self, function: Function) -> bool:
-        """True if another walk would find more."""
+    def simplify(self, function: Function) -> Walk:
         walk = Walk(function, self.settings)
         progress = walk.run()
         swept = eliminate(self.shader, function, stores=True, control_flow=True)
         self.did("simplify", progress or swept)
-        return walk.learnt_late
+        return walk

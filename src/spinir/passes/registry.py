@@ -28,6 +28,7 @@ PASSES: Final = {
     "dead_write_vars": "simplify.passes",
     "divergence_analysis": "",
     "expand_like_mesa": "",
+    "find_array_copies": "",
     "inline_functions": "",
     "licm": "",
     "loop_unroll": "simplify.passes",

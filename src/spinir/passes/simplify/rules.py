@@ -180,7 +180,7 @@ def _float_rules() -> None:
 
 def _address_rules() -> None:
     """Constants move outwards, where they merge, and where an access can take them as an offset."""
-    offset = iadd(a, const(m))
+    offset, shifted = iadd(a, const(m)), ishl(a, const(m, is_count))
     for name, search, replace in (
         ("isub-constant", isub(a, const(n)), iadd(a, ineg(n))),
         ("iadd-offset", iadd(offset, b), iadd(iadd(a, b), m)),
@@ -189,7 +189,8 @@ def _address_rules() -> None:
         ("imul-offset", imul(offset, const(n)), iadd(imul(a, n), imul(m, n))),
         ("ishl-offset", ishl(offset, const(n, is_count)), iadd(ishl(a, n), ishl(m, n))),
         ("imul-scaled", imul(imul(a, const(m)), b), imul(imul(a, b), m)),
-        ("imul-shifted", imul(ishl(a, const(m, is_count)), const(n)), imul(a, ishl(n, m))),
+        ("imul-shifted", imul(shifted, const(n)), imul(a, ishl(n, m))),
+        ("imul-shift-outwards", imul(shifted, b), ishl(imul(a, b), m)),
         ("ishl-scaled", ishl(imul(a, const(m)), const(n, is_count)), imul(a, ishl(m, n))),
     ):
         rule(name, search, replace, only=REASSOCIATE)

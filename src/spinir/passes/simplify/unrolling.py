@@ -22,7 +22,7 @@ from spinir.passes.simplify.alu import compute
 from spinir.passes.simplify.nesting import can_nest, nest
 from spinir.passes.simplify.settings import Settings
 
-MAX_HINTED_SIZE: Final = 20_000  # instructions that a nest of loops marked Unroll may become
+_MAX_HINTED_SIZE: Final = 20_000  # instructions that a nest of loops marked Unroll may become
 _MAX_HINTED_TRIPS: Final = 1024
 _MAX_STEPS: Final = 32  # instructions that decide when a loop ends
 _MAX_TESTS: Final = 3
@@ -36,6 +36,7 @@ class Plan:
     def __init__(self, test: If, trips: int) -> None:
         self.test = test
         self.trips = trips
+        self.size = 0  # of the result, roughly
 
 
 def plan_unrolling(loop: Loop, settings: Settings, copies: int) -> Plan | None:
@@ -47,9 +48,9 @@ def plan_unrolling(loop: Loop, settings: Settings, copies: int) -> Plan | None:
         return plan
     if settings.unrolls_plain_loops_only and not _is_plain(loop):
         return None
-    limit = MAX_HINTED_SIZE if _has_hint(loop, "Unroll") else settings.unroll_size
-    size = plan.trips * _size(loop.body + loop.continue_list, settings)
-    return plan if copies * size <= limit else None
+    limit = _MAX_HINTED_SIZE if _has_hint(loop, "Unroll") else settings.unroll_size
+    plan.size = plan.trips * _size(loop.body + loop.continue_list, settings)
+    return plan if copies * plan.size <= limit else None
 
 
 def _has_hint(loop: Loop, name: str) -> bool:
@@ -67,7 +68,7 @@ def _size(nodes: list[Node], settings: Settings) -> int:
         else:
             plan = _count_trips(node, settings)
             if plan is None and can_repeat(node) and settings.unrolls_plain_loops_only:
-                return MAX_HINTED_SIZE + settings.unroll_size
+                return _MAX_HINTED_SIZE + settings.unroll_size
             trips = 1 if plan is None else max(plan.trips, 1)
             size += trips * _size(node.body + node.continue_list, settings)
     return size

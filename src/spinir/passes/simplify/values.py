@@ -48,7 +48,8 @@ class Values:
 
     def cut(self, height: int) -> None:
         """Forget all that was added or assumed since the stack had this height."""
-        del self._stack[height:]
+        while len(self._stack) > height:
+            self._stack.pop()
         while self._assumed and self._assumed_at[-1] >= height:
             self._assumed_at.pop()
             self._assumed.pop().forward = None

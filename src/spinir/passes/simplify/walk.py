@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from spinir.nir import decorations, op, opcode
+from spinir.limits import MAX_INSTRUCTIONS
+from spinir.nir import decorations, modes, op, opcode
 from spinir.nir.ir import Block, Function, If, Instr, Loop, Node, block_at
 from spinir.nir.jumps import can_repeat, falls_through, join, number_jumps, reaches_continue_list
 from spinir.nir.rewrite import redirect_uses, resolve
@@ -28,6 +29,7 @@ from spinir.passes.simplify.values import Values
 # The edges into a rebuilt block, each given by the position that it had among the old ones.
 Edges = list[int]
 _FIRST: Final[Edges] = [0]
+_MAX_GROWTH: Final = MAX_INSTRUCTIONS // 8
 _MAX_FLATTENED_COST: Final = 64  # of an if that is marked Flatten
 
 
@@ -54,6 +56,8 @@ class Walk:
         self.memory = Memory(self.values, settings)
         self.exits = _Exits()
         self.copies = 1  # that unrolling has made of the code at the cursor
+        self.growth = 0  # instructions that it has added
+        self.may_free_locals = False  # an index of one became constant, or some code was dropped
         self.learnt_late = False  # something that code already passed could have gained from
 
     def run(self) -> bool:
@@ -120,6 +124,8 @@ class Walk:
             if arity > 0 and instr.a.forward is not None:
                 instr.a = values.resolve(instr.a)
             if arity > 1 and instr.b.forward is not None:
+                if instr.op is op.deref_array and instr.mode is modes.FUNCTION_TEMP:
+                    self.may_free_locals |= not instr.b.is_const and resolve(instr.b).is_const
                 instr.b = values.resolve(instr.b)
             for position in range(2, arity):
                 instr.set_src(position, values.resolve(instr.src(position)))
@@ -186,7 +192,7 @@ class Walk:
             taken, other, taken_edge, other_edge = other, taken, other_edge, taken_edge
             values.progress = True
         if condition.is_const and self.parts & PRUNE:
-            values.progress = True
+            values.progress = self.may_free_locals = True
             if condition.imm:
                 return self.visit_in_line(taken, taken_edge)
             return self.visit_in_line(other, other_edge)
@@ -276,11 +282,12 @@ class Walk:
 
     def visit_loop(self, loop: Loop, after: Block) -> Edges:
         repeats = can_repeat(loop)
-        may_unroll = repeats and self.parts & UNROLL
+        may_unroll = repeats and self.parts & UNROLL and self.growth < _MAX_GROWTH
         plan = plan_unrolling(loop, self.settings, self.copies) if may_unroll else None
         if plan is not None:
             copies = self.copies
             self.copies *= max(plan.trips, 1)
+            self.growth += plan.size
             self.values.progress = True
             edges = self.rebuild_loop(unroll(loop, plan, after), repeats=False)
             self.copies = copies
