@@ -70,9 +70,9 @@ def skip_if_the_driver_lacks(run):
     try:
         return run()
     except spinir.Unsupported as error:
-        if "Vulkan" not in str(error) and "driver" not in str(error):
+        if " format for binding" not in str(error):
             raise
-        pytest.skip(str(error))
+        pytest.skip("the driver lacks the format")
 
 
 @pytest.mark.parametrize("format", NARROW, ids=repr)

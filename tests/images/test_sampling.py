@@ -338,3 +338,17 @@ def test_every_texel_is_resident(own_device):
     assert run(
         own_device, "sampler2D", expression, image, [0], None, "ARB_sparse_texture2"
     ).tolist() == [[2, 0, 0, 1]]
+
+
+def test_a_bindless_array_may_have_holes_and_several_types(own_device):
+    declarations = """
+        layout(binding = 0) uniform sampler2D flats[];
+        layout(binding = 0) uniform usampler3D volumes[];"""
+    index = "nonuniformEXT(int(p.x))"
+    expression = (
+        f"textureLod(flats[{index}], p.xy, 0).x, textureLod(volumes[{index}], p.xyz, 0).xx, 0"
+    )
+    volume, flat = np.full((5, 5, 5), 3, np.uint8), np.full((1, 1), 2, np.float32)
+    images = [(volume, Sampler()), None, (flat, Sampler())]
+    found = evaluate(own_device, declarations, expression, {0: images}, [0, 1, 2])
+    assert found[:, :2].tolist() == [[0, 3], [0, 0], [2, 0]]

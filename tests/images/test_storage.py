@@ -272,3 +272,9 @@ def test_a_wrong_image_is_named_with_its_fault(source, bound, message):
 def test_wrong_arguments(make, message):
     with pytest.raises(BindingError, match=message):
         make()
+
+
+def test_a_buffer_and_an_image_cannot_share_a_binding():
+    source = shader(STORE[0] + RESULT.replace("1", "0"), "imageStore(t, at.xy, r);")
+    with pytest.raises(spinir.Unsupported, match="both a buffer and an image"):
+        kernel_for(source, "reference")

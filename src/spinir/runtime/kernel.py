@@ -18,7 +18,7 @@ from spinir.runtime.buffers import addressable
 from spinir.runtime.device import HOST, Buffer, Device, Executable, Launch, Triple
 from spinir.runtime.emulation import Emulation
 from spinir.runtime.flatten import flatten
-from spinir.runtime.program import Place, Program
+from spinir.runtime.program import Place, Program, Slot
 from spinir.runtime.push import PushBlock
 
 if TYPE_CHECKING:
@@ -56,10 +56,8 @@ class Kernel:
         with Compiling():
             flatten(shader)
             self.program = program = Program(shader, self.subgroup_size)
-        for slot in program.handles:
-            type = slot.variables[0].type.without_arrays()
-            if not type.is_handle:
-                raise Unsupported(f"{describe(slot)} is of type {type!r}, which cannot be bound")
+        for slot in program.slots + program.handles:
+            _check_bindable(slot)
         program.spirv, program.spec = spirv, spec or {}
         self.workgroup_size = tuple(program.workgroup_size)
         self._binder = Binder(shader, program.slots, program.handles, device.takes_gpu_memory)
@@ -243,6 +241,17 @@ class Kernel:
     def __repr__(self) -> str:
         shader = self.program.shader
         return f"<Kernel {shader.stage.name} {shader.name}, subgroups of {self.subgroup_size}>"
+
+
+def _check_bindable(slot: Slot) -> None:
+    declared = [variable.type.without_arrays() for variable in slot.variables]
+    for variable, type in zip(slot.variables, declared, strict=True):
+        if variable.mode is modes.UNIFORM and not type.is_handle:
+            raise Unsupported(f"{describe(slot)} is of type {type!r}, which cannot be bound")
+    if len({type.is_handle for type in declared}) > 1:
+        raise Unsupported(
+            f"{describe(slot)} is both a buffer and an image or sampler; give each its own binding"
+        )
 
 
 def _push_block(program: Program) -> PushBlock | None:
