@@ -1,0 +1,1 @@
+"""The SIMD JIT. docs/jit.md explains how it works."""
