@@ -26,17 +26,21 @@ GROUPS = {
     "interface": ["interface"],
     "writer": ["writer"],
     "reference": ["backends/reference"],
-    "llvm": ["backends/llvm"],
+    "jit": ["backends/llvm", "backends/cpu"],
 }
+INTERPRETED = (
+    "__init__.py nir/op.py llvm/compiler.py cpu/device.py cpu/driver.py cpu/host.py".split()
+)
 
 
 def modules_of(entry: str) -> list[str]:
     """A package's __init__ stays interpreted, so that it can load its parts lazily.
 
-    So does nir/op.py, since mypyc does not carry out `import *`.
+    So do nir/op.py, since mypyc does not carry out `import *`, and what only calls LLVM or ctypes.
     """
     paths = [*PACKAGE.glob(f"{entry}.py"), *PACKAGE.glob(f"{entry}/**/*.py")]
-    return sorted(str(path) for path in paths if path.name not in ("__init__.py", "op.py"))
+    kept = [path for path in paths if not any(map(path.match, INTERPRETED))]
+    return sorted(map(str, kept))
 
 
 def can_compile_c() -> bool:

@@ -91,7 +91,7 @@ class Facts:
 
 @final
 class Analysis:
-    """It numbers the instructions: `facts` goes by `Instr.index`. A jump's `imm` becomes its edge."""
+    """It sets `Instr.index`, by which `facts` goes, and a jump's `imm` to its edge's number."""
 
     def __init__(self, function: Function, packing: Packing, addressing: Addressing) -> None:
         self.packing = packing
@@ -100,6 +100,7 @@ class Analysis:
         self.ifs: dict[If, IfFacts] = {}
         self.loops: dict[Loop, LoopFacts] = {}
         self._loop: LoopFacts | None = None
+        self.waits = False  # whether some loop may be waiting for another invocation
         self._size = 0
         self._changed = True
         instrs = cfg.instructions(function)
@@ -122,7 +123,10 @@ class Analysis:
                 source.is_float |= position < len(slots) and slots[position].letter == "f"
         for instr in instrs + instrs[::-1]:
             if instr.op.kind == opcode.PHI or instr.op.signature.startswith("t"):
-                group = [instr, *[each for each in instr.srcs if each.shape.bits == instr.shape.bits]]
+                group = [
+                    instr,
+                    *[each for each in instr.srcs if each.shape.bits == instr.shape.bits],
+                ]
                 if instr.shape.bits >= 16 and any(facts[each.index].is_float for each in group):
                     for each in group:
                         facts[each.index].is_float = True
@@ -214,6 +218,7 @@ class Analysis:
         loop.size = self._size - start
         loop.parts_at_exit = holds & (BREAKS | CONTINUES) << _PARTED != 0
         loop.is_masked = holds & JUMPS << _PARTED != 0
+        self.waits |= holds & WATCHES != 0
         loop.yields = holds & WATCHES != 0 and self.packing.packs > 1
         if loop.parts_at_exit:
             self._part(after)
@@ -310,7 +315,9 @@ class Analysis:
         kind, lanes, bits = instr.op, self.lanes, instr.shape.bits
         size = self.packing.subgroup_size
         if kind is op.ballot:
-            return forms.flat(32, lanes, size) if 32 * component < size else forms.known(32, lanes, 0)
+            return (
+                forms.flat(32, lanes, size) if 32 * component < size else forms.known(32, lanes, 0)
+            )
         if kind is op.reduce and min(instr.int_attr("cluster_size") or size, size) == lanes:
             return forms.flat(bits, lanes, lanes)
         if kind is op.shuffle or kind is op.read_invocation:

@@ -24,7 +24,10 @@ _NATIVE: Final = {
 
 def emit_atomic(memory: Memory, instr: Instr) -> list[Value]:
     code, values, places = memory.code, memory.values, memory.places
-    place, name = places.of(instr.a, instr.op is not op.deref_atomic_load), instr.str_attr("atomic_op")
+    place, name = (
+        places.of(instr.a, instr.op is not op.deref_atomic_load),
+        instr.str_attr("atomic_op"),
+    )
     model = poison(8 * place.size, values.lanes)
     is_used = values.analysis.facts[instr.index].is_used
     operands = [

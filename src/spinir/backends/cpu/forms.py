@@ -192,14 +192,18 @@ def _by_low_bits(kind: Op, sources: list[Form], bits: int) -> tuple[list[int] | 
     elif not (is_known or kind in _BITWISE or kind in _RESIZES):
         if not by_constant or (kind is not op.ushr and kind is not op.ishr):
             return None, False
-    elif not is_known and not by_constant and kind in _BITWISE and not _stays_within(sources, align):
+    elif (
+        not is_known and not by_constant and kind in _BITWISE and not _stays_within(sources, align)
+    ):
         return None, False
     is_sure = is_known or _stays_within(sources, align)
     if kind is op.iand and by_constant and a.exact and last.residue < 1 << a.align:
         is_sure = True
     width = sources[kind.width_source].bits
     results = [
-        kind.evaluate(width, *[(each.residue + each.offsets[lane]) & mask(each.bits) for each in sources])
+        kind.evaluate(
+            width, *[(each.residue + each.offsets[lane]) & mask(each.bits) for each in sources]
+        )
         for lane in range(len(a.offsets))
     ]
     return [signed(bits, (result - results[0]) & mask(bits)) for result in results], is_sure
@@ -210,7 +214,9 @@ def _stays_within(sources: list[Form], align: int) -> bool:
         low = source.residue & mask(align)
         # Short of the sign bit, so that extending and shifting by sign see one sign.
         room = 1 << min(align, source.bits - 1)
-        if not source.is_flat and (low + min(source.offsets) < 0 or low + max(source.offsets) >= room):
+        if not source.is_flat and (
+            low + min(source.offsets) < 0 or low + max(source.offsets) >= room
+        ):
             return False
     return True
 

@@ -64,7 +64,9 @@ class Instructions:
         if kind in CROSS_LANE:
             return [subgroups.emit(self.values, instr, i, form) for i, form in enumerate(forms)]
         if kind is op.load_const or kind is op.undefined:
-            found = [constant(part, instr.shape.bits) for part in evaluate.unpack(instr.shape, instr.imm)]
+            found = [
+                constant(part, instr.shape.bits) for part in evaluate.unpack(instr.shape, instr.imm)
+            ]
         elif kind is op.load_deref:
             found = self.memory.load(instr)
         elif kind is op.store_deref:

@@ -5,7 +5,7 @@ from typing import Final
 # A job describes one dispatch, and all threads share it. The first cache line is the driver's.
 NEXT: Final = 0  # the first workgroup that no thread has taken
 END: Final = 1
-UNFINISHED: Final = 2  # how many workgroups have not been run to their end
+RUNNING: Final = 2  # how many threads are at work on it
 STOP: Final = 3
 SHARE: Final = 4  # a thread takes the rest divided by this at a time, and at least one
 KERNEL: Final = 5
@@ -13,7 +13,7 @@ GROUPS: Final = 8  # three words, as is the next
 BASE: Final = 11
 DEVICE_INDEX: Final = 14
 PUSH: Final = 15  # an address and a size, as are the next, and each slot
-ADDRESSABLE: Final = 17  # a table of start, end and whether it is writable; and its length
+ADDRESSABLE: Final = 17  # a table of address, size and writable size; and its length
 SLOTS: Final = 19  # for a descriptor array, a table of addresses and sizes; and its length
 
 # Each thread has its own scratch, which starts with these, in bytes.

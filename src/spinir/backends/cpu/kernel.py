@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Final, final
 
 from spinir.backends.cpu import job, packing
-from spinir.backends.cpu.analysis import Analysis
 from spinir.backends.cpu.flow import Flow
 from spinir.backends.cpu.instructions import Instructions
 from spinir.backends.cpu.lowering import lower
@@ -20,14 +19,19 @@ from spinir.runtime.program import Program
 _ATTRIBUTES: Final = 'nounwind "prefer-vector-width"="512" "probe-stack"="inline-asm"'
 
 
-def write_kernel(program: Program, target: Target, wide: bool, lanes: int = 0) -> tuple[str, int]:
-    """The text of the module, and the bytes of scratch that each thread needs to run it.
+@final
+class KernelText:
+    def __init__(self, text: str, scratch_size: int, waits: bool) -> None:
+        self.text = text
+        self.scratch_size = scratch_size  # for each thread that runs it
+        self.waits = waits  # whether a workgroup may wait for another
 
-    A `wide` kernel takes buffers of any size. `lanes` overrides the choice of the pack's width.
-    """
+
+def write_kernel(program: Program, target: Target, wide: bool, lanes: int = 0) -> KernelText:
+    """A `wide` kernel takes buffers of any size. `lanes` overrides the choice of a pack's width."""
     lower(program, target)
     function, storage = program.shader.main, Storage(program.shader)
-    analysis: Analysis = packing.choose(program, storage, target, lanes)
+    analysis = packing.choose(program, storage, target, lanes)
     schedule = Schedule(Code(), analysis, storage)
     memory = Memory(Places(program, storage, schedule, wide), target)
     Flow(schedule.values, Instructions(schedule, memory), schedule).run(function.body)
@@ -36,4 +40,4 @@ def write_kernel(program: Program, target: Target, wide: bool, lanes: int = 0) -
         data = storage.constant_bytes() + bytes(job.MARGIN)
         escaped = "\\" + data.hex("\\")
         text += f'{CONSTANTS.name} = private constant [{len(data)} x i8] c"{escaped}", align 64\n'
-    return text, scratch_size
+    return KernelText(text, scratch_size, analysis.waits)

@@ -8,13 +8,17 @@ from spinir.nir import op, types
 from spinir.nir.builder import Builder
 from spinir.nir.ir import Instr
 from spinir.nir.rewrite import instr_pass
+from spinir.passes.lower_subgroups import lower_to_primitives
+from spinir.passes.lower_vector_moves import lower_vector_moves
 from spinir.passes.optimize import optimize
 from spinir.runtime.program import Program
 
 
 def lower(program: Program, target: Target) -> None:
     prepare(program)
+    lower_to_primitives(program.shader, program.subgroup_size)
     _derive_from_index(program)
+    lower_vector_moves(program.shader)
     optimize(
         program.shader,
         executable=True,
@@ -33,7 +37,12 @@ def _derive_from_index(program: Program) -> None:
     size = program.subgroup_size
 
     @instr_pass(
-        [op.load_local_invocation_id, op.load_subgroup_invocation, op.load_subgroup_id, op.shader_clock]
+        [
+            op.load_local_invocation_id,
+            op.load_subgroup_invocation,
+            op.load_subgroup_id,
+            op.shader_clock,
+        ]
     )
     def derive(b: Builder, instr: Instr) -> Instr | None:
         if instr.op is op.shader_clock:

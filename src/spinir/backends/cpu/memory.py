@@ -67,7 +67,9 @@ class Memory:
         form = term.index.form
         if not form.exact or form.run != self.lanes or form.bits != 32:
             return None
-        if any(offset * term.stride != lane * place.size for lane, offset in enumerate(form.offsets)):
+        if any(
+            offset * term.stride != lane * place.size for lane, offset in enumerate(form.offsets)
+        ):
             return None
         # Signed, since the first lanes may be just below zero and later ones in range.
         first = code.resize(term.index.parts[0], 64, is_signed=True)
@@ -85,13 +87,17 @@ class Memory:
         return code.compare("ult", index, code.splat(code.resize(count, 32), self.lanes))
 
     def _scattered(self, place: Place, region: Region) -> tuple[Value, Value, int, Value]:
-        """A pointer, a vector of steps from it, their size, and the active lanes that are in range."""
+        """A pointer, a vector of steps from it, their size, and the active lanes in range."""
         code, places, active = self.code, self.places, self.values.active
         if len(place.terms) == 1 and places.is_narrow(place) and not place.is_private:
             term = place.terms[0]
             if term.index.form.bits == 32 and term.stride <= job.LARGEST_BUFFER:
                 index = code.as_int(self.values.vector(term.index))
-                valid = self.values.all_lanes() if place.is_safe else code.both(active, self._in_range(place, region))
+                valid = (
+                    self.values.all_lanes()
+                    if place.is_safe
+                    else code.both(active, self._in_range(place, region))
+                )
                 size = min(term.stride & -term.stride, 8)
                 start = code.offset(region.base, place.offset)
                 return start, code.times(index, term.stride // size), size, valid
@@ -123,7 +129,11 @@ class Memory:
     def _load_lanes(self, place: Place, model: Value) -> list[Value]:
         code, region = self.code, place.region
         if region is not None and not place.is_private:
-            row = self._side_by_side(place, region) if place.is_safe or self.target.can_mask(model.bits) else None
+            row = (
+                self._side_by_side(place, region)
+                if place.is_safe or self.target.can_mask(model.bits)
+                else None
+            )
             if row is not None:
                 pointer, valid = row
                 if valid is None:
@@ -193,7 +203,9 @@ class Memory:
             parts.append(code.resize(shifted, 8 * place.size))
         return parts
 
-    def _gather_last_word(self, region: Region, first: Value, offsets: Value, valid: Value) -> Value:
+    def _gather_last_word(
+        self, region: Region, first: Value, offsets: Value, valid: Value
+    ) -> Value:
         """A word that might stick out of the buffer is read from further back, and shifted."""
         code = self.code
         end = code.cast("ptrtoint", code.offset(region.base, region.size), 64)
@@ -229,11 +241,20 @@ class Memory:
             volatile = is_volatile(instr)
             for index, pointer in enumerate(self._pointers(place, region, job.TRASH)):
                 each = held[index]
-                part = each.parts[0] if each.form.is_uniform else code.extract(values.vector(each), last)
-                code.store(pointer, part if part.bits == bits else code.resize(part, bits), 1, volatile)
+                part = (
+                    each.parts[0]
+                    if each.form.is_uniform
+                    else code.extract(values.vector(each), last)
+                )
+                code.store(
+                    pointer, part if part.bits == bits else code.resize(part, bits), 1, volatile
+                )
             return []
         parts = [values.vector(each) for each in held]
-        parts = [code.as_kind(p, parts[0].is_float) if p.bits == bits else code.resize(p, bits) for p in parts]
+        parts = [
+            code.as_kind(p, parts[0].is_float) if p.bits == bits else code.resize(p, bits)
+            for p in parts
+        ]
         if region is not None and not place.terms:
             for index, pointer in enumerate(self._pointers(place, region, job.TRASH)):
                 self._store_row(pointer, parts[index], values.active, may_rewrite=True)
@@ -249,7 +270,9 @@ class Memory:
         above = code.intrinsic("ctlz", [bits, constant(1, 1)])
         return code.resize(code.binary("sub", like(bits.bits - 1, bits), above), 64)
 
-    def _store_row(self, pointer: Value, data: Value, valid: Value | None, may_rewrite: bool) -> None:
+    def _store_row(
+        self, pointer: Value, data: Value, valid: Value | None, may_rewrite: bool
+    ) -> None:
         """`may_rewrite` if no other thread has the memory, so that old values can be put back."""
         code = self.code
         if valid is None:

@@ -18,7 +18,10 @@ def choose(program: Program, storage: Storage, target: Target, wanted: int) -> A
     lanes = min(lanes, 1 << (program.invocations - 1).bit_length())
     if any(_crosses_lanes(instr) for instr in cfg.instructions(function)):
         lanes = min(max(lanes, size), size * forms.MAX_RUNS)
-    return Analysis(function, Packing(lanes, size, program.invocations), storage.addressing)
+    analysis = Analysis(function, Packing(lanes, size, program.invocations), storage.addressing)
+    if analysis.waits and lanes > size:  # a subgroup must not hold up the one that it waits for
+        return Analysis(function, Packing(size, size, program.invocations), storage.addressing)
+    return analysis
 
 
 def _crosses_lanes(instr: Instr) -> bool:

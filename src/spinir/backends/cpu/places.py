@@ -122,7 +122,9 @@ class Places:
             return Region(schedule.at(job.MEMORY + offset), size, True)
         if variable.mode is modes.CONSTANT:
             return Region(self.code.offset(CONSTANTS, i64(offset)), size, True)
-        return Region(self.code.offset(schedule.private, i64(offset * self.values.lanes)), size, True)
+        return Region(
+            self.code.offset(schedule.private, i64(offset * self.values.lanes)), size, True
+        )
 
     def element(self, address: Address, index: Value) -> Region:
         """A buffer of a descriptor array, whose table ends with an empty one."""
@@ -134,7 +136,7 @@ class Places:
         return Region(code.load(row, poison(POINTER), 8), size, False)
 
     def addressable(self, address: Value, writes: bool) -> Region:
-        """The last array that starts at or before an address. The table starts with an empty one."""
+        """The last array that starts at or before an address. The table's first is empty."""
         code, values = self.code, self.values
         row_at, count_at = values.temporary(poison(POINTER)), values.temporary(poison(64))
         code.store(row_at, self.schedule.word(job.ADDRESSABLE, POINTER))
@@ -162,7 +164,9 @@ class Places:
         code, stride = self.code, max(term.stride, 1)
         wide = code.resize(index, 64, term.signed)
         if mask(index.bits) * stride > _FAR:
-            wide = code.intrinsic("smin" if term.signed else "umin", [wide, like(_FAR // stride, wide)])
+            wide = code.intrinsic(
+                "smin" if term.signed else "umin", [wide, like(_FAR // stride, wide)]
+            )
             if term.signed:
                 wide = code.intrinsic("smax", [wide, like(-_FAR // stride, wide)])
         return code.times(wide, term.stride)
@@ -176,7 +180,9 @@ class Places:
     def fits(self, place: Place, region: Region, offset: Value) -> Value:
         if place.is_safe:
             return constant(1, 1, offset.lanes)
-        room = self.code.splat(self.code.resize(self.room(region, place.extent), offset.bits), offset.lanes)
+        room = self.code.splat(
+            self.code.resize(self.room(region, place.extent), offset.bits), offset.lanes
+        )
         return self.code.compare("ult", offset, room)
 
     def is_narrow(self, place: Place) -> bool:
@@ -201,7 +207,9 @@ class Places:
                 index = self._nearer(place, index, limit)
             if count:
                 total = self._nearer(place, total, _NARROW_FAR)
-            total = code.plus(total, code.times(code.resize(index, 32), min(term.stride, _NARROW_FAR)))
+            total = code.plus(
+                total, code.times(code.resize(index, 32), min(term.stride, _NARROW_FAR))
+            )
         return total
 
     def _nearer(self, place: Place, value: Value, limit: int) -> Value:
@@ -229,7 +237,9 @@ class Places:
                 region = self.element(place.address, loop.scalars[-1])
             code.proceed_if(self.fits(place, region, offset), loop.top)
         if place.is_private:
-            offset = code.plus(code.times(offset, self.values.lanes), code.times(loop.lane, place.size))
+            offset = code.plus(
+                code.times(offset, self.values.lanes), code.times(loop.lane, place.size)
+            )
         body(code.offset(region.base, offset), loop.lane, loop.scalars[1:])
         loop.close()
 
@@ -258,7 +268,10 @@ class LaneLoop:
         self.lane = code.resize(code.intrinsic("cttz", [bits, constant(1, 1)]), 64)
         code.store(remaining, code.binary("and", bits, code.plus(bits, like(-1, bits))))
         self.scalars = [
-            code.load(code.offset(tables[i], self.lane, each.bits // 8), poison(each.bits, 1, each.is_float))
+            code.load(
+                code.offset(tables[i], self.lane, each.bits // 8),
+                poison(each.bits, 1, each.is_float),
+            )
             for i, each in enumerate(vectors)
         ]
 

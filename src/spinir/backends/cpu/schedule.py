@@ -192,13 +192,17 @@ class Schedule:
         first = self._resumes[0][1] if self._resumes else self._next_pack
         self._switch.append(f"switch {self._saved_state.typed}, label %{first} [{cases}]")
         highest = code.load(self._highest, poison(32))
-        was_partial = code.compare("ne", code.load(self._threshold, highest), like(_STARTING, highest))
+        was_partial = code.compare(
+            "ne", code.load(self._threshold, highest), like(_STARTING, highest)
+        )
         has_yielded = code.compare("uge", highest, like(_YIELDED, highest))
         threshold = code.select(has_yielded, like(_YIELDED, highest), like(_STARTING, highest))
         code.store(self._threshold, threshold)
         code.store(self._is_first_round, constant(0, 1))
         # A round for those that yielded has not seen the packs that wait at a barrier.
-        is_over = code.both(code.compare("eq", highest, like(_FINISHED, highest)), code.negation(was_partial))
+        is_over = code.both(
+            code.compare("eq", highest, like(_FINISHED, highest)), code.negation(was_partial)
+        )
         code.proceed_if(is_over, self._round_top)
 
     def _end_workgroup(self) -> None:

@@ -23,7 +23,9 @@ def emit(values: Values, instr: Instr, component: int, form: Form) -> list[Value
     if kind is op.shuffle or kind is op.read_invocation:
         return _shuffle(values, instr, component, form)
     combine = op.OPS[instr.str_attr("reduction_op")]
-    data = neutralized(values, combine, values.vector(values.get(instr.a, component)), values.active)
+    data = neutralized(
+        values, combine, values.vector(values.get(instr.a, component)), values.active
+    )
     if kind is not op.reduce:
         return [scan(code, combine, data, size, kind is op.exclusive_scan)]
     if form.exact:
@@ -40,7 +42,10 @@ def _neutral(combine: Op, model: Value) -> Value:
     """What changes nothing. For a float sum that is -0, and for an extreme NaN."""
     if combine is op.fadd:
         return like(1 << model.bits - 1, model)
-    return like(-1 if combine is op.fmin or combine is op.fmax else identity(combine.name, model.bits), model)
+    return like(
+        -1 if combine is op.fmin or combine is op.fmax else identity(combine.name, model.bits),
+        model,
+    )
 
 
 def neutralized(values: Values, combine: Op, data: Value, mask: Value | None) -> Value:
@@ -52,7 +57,9 @@ def total(code: Code, combine: Op, data: Value) -> Value:
     while data.lanes > 1:
         half = data.lanes // 2
         low, high = list(range(half)), list(range(half, data.lanes))
-        data = alu.emit(code, combine, [code.shuffle(data, None, low), code.shuffle(data, None, high)])
+        data = alu.emit(
+            code, combine, [code.shuffle(data, None, low), code.shuffle(data, None, high)]
+        )
     return data
 
 
@@ -60,7 +67,9 @@ def scan(code: Code, combine: Op, data: Value, size: int, exclusive: bool) -> Va
     """A scan within each `size` lanes."""
     original, step = data, 1
     while step < size:
-        data = alu.emit(code, combine, [_shifted(code, data, _neutral(combine, data), size, step), data])
+        data = alu.emit(
+            code, combine, [_shifted(code, data, _neutral(combine, data), size, step), data]
+        )
         step *= 2
     if not exclusive:
         return data
@@ -76,7 +85,9 @@ def scan(code: Code, combine: Op, data: Value, size: int, exclusive: bool) -> Va
 
 def _shifted(code: Code, data: Value, fill: Value, size: int, step: int) -> Value:
     lanes = data.lanes
-    return code.shuffle(data, fill, [i - step if i % size >= step else lanes + i for i in range(lanes)])
+    return code.shuffle(
+        data, fill, [i - step if i % size >= step else lanes + i for i in range(lanes)]
+    )
 
 
 def _ballot(values: Values, instr: Instr, word: int, form: Form) -> list[Value]:
@@ -107,7 +118,11 @@ def _shuffle(values: Values, instr: Instr, component: int, form: Form) -> list[V
         ]
     if choice.form.is_known:
         first, offsets = choice.form.residue, choice.form.offsets
-        return [code.shuffle(data, None, [starts[i] + (first + offsets[i]) % size for i in range(lanes)])]
+        return [
+            code.shuffle(
+                data, None, [starts[i] + (first + offsets[i]) % size for i in range(lanes)]
+            )
+        ]
     wanted = code.resize(values.vector(choice), 32)
     wanted = code.plus(code.binary("and", wanted, like(size - 1, wanted)), constants(starts, 32))
     wide = code.resize(data, 32) if data.bits < 32 else data

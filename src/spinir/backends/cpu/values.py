@@ -217,7 +217,9 @@ class Values:
         if len(held.parts) == 1:
             firsts = code.splat(held.parts[0], lanes)
         else:
-            firsts = code.shuffle(code.join(held.parts), None, [i // form.run for i in range(lanes)])
+            firsts = code.shuffle(
+                code.join(held.parts), None, [i // form.run for i in range(lanes)]
+            )
         if form.is_flat:
             return firsts
         return code.plus(code.as_int(firsts), constants(form.offsets, form.bits))
@@ -268,7 +270,9 @@ class Values:
 
     def _write(self, slot: Slot, parts: list[Value]) -> None:
         for index, pointer in enumerate(slot.pointers):
-            self.code.store(pointer, self.code.as_kind(parts[index], slot.model.is_float), slot.align)
+            self.code.store(
+                pointer, self.code.as_kind(parts[index], slot.model.is_float), slot.align
+            )
 
     def store(self, slot: Slot, held: Held) -> None:
         self._write(slot, self.parts_as(held, slot.form))

@@ -17,7 +17,9 @@ _LARGEST: Final = 2048
 class Window:
     """`picks[lane]` is the element of its run's window at which the lane's first component is."""
 
-    def __init__(self, places: Places, place: Place, run: int, picks: list[int], length: int) -> None:
+    def __init__(
+        self, places: Places, place: Place, run: int, picks: list[int], length: int
+    ) -> None:
         self.places = places
         self.code = places.code
         self.place = place
@@ -63,7 +65,9 @@ def window_of(places: Places, place: Place, target: Target, writes: bool) -> Win
     forms = [term.index.form for term in place.terms]
     if not forms or place.is_private or (place.region is None and not place.is_global):
         return None
-    if any(not form.offsets or form.bits < 32 for form in forms) or any(t.signed for t in place.terms):
+    if any(not form.offsets or form.bits < 32 for form in forms) or any(
+        t.signed for t in place.terms
+    ):
         return None
     run = min([form.run for form in forms])
     patterns = [_from_lowest(form.in_runs(run).offsets, run) for form in forms]
@@ -124,7 +128,9 @@ def _locate(window: Window, patterns: list[list[int]], span: int, writes: bool) 
             code.as_int(values.lane(term.index, pattern.index(0, start)))
             for start in range(0, values.lanes, run)
         ]
-        starts = [code.plus(starts[i], places.scaled(term, index)) for i, index in enumerate(lowest)]
+        starts = [
+            code.plus(starts[i], places.scaled(term, index)) for i, index in enumerate(lowest)
+        ]
         if not term.index.form.exact:
             is_exact = False
             window.fits = code.both(window.fits, _follows(places, term, lowest, pattern, run))
@@ -139,7 +145,9 @@ def _locate(window: Window, patterns: list[list[int]], span: int, writes: bool) 
     window.pointers = [code.offset(region.base, start) for start in starts]
 
 
-def _follows(places: Places, term: Term, lowest: list[Value], pattern: list[int], run: int) -> Value:
+def _follows(
+    places: Places, term: Term, lowest: list[Value], pattern: list[int], run: int
+) -> Value:
     """Whether a guess is right about the active lanes."""
     code, values = places.code, places.values
     actual = code.as_int(values.vector(term.index))

@@ -57,7 +57,12 @@ def emit(code: Code, kind: Op, sources: list[Value]) -> Value:
 
 def can_emit(kind: Op) -> bool:
     tables = (_INSTRUCTIONS, _COMPARISONS, _INTRINSICS, _SHIFTS)
-    return kind is op.bcsel or kind in _OTHERS or kind in _CONVERSIONS or any(kind in t for t in tables)
+    return (
+        kind is op.bcsel
+        or kind in _OTHERS
+        or kind in _CONVERSIONS
+        or any(kind in t for t in tables)
+    )
 
 
 def _float(value: float, model: Value) -> Value:
@@ -86,7 +91,10 @@ def _divide(code: Code, a: Value, b: Value, is_signed: bool, wants_remainder: bo
     else:
         # Vector units cannot divide integers, but a float with spare digits gives the same result.
         width, sign = 64 if a.bits == 32 else 32, "s" if is_signed else "u"
-        x, y = code.cast(f"{sign}itofp", a, width, True), code.cast(f"{sign}itofp", divisor, width, True)
+        x, y = (
+            code.cast(f"{sign}itofp", a, width, True),
+            code.cast(f"{sign}itofp", divisor, width, True),
+        )
         result = code.cast(f"fpto{sign}i", code.binary("fdiv", x, y), a.bits)
         if wants_remainder:
             result = code.binary("sub", a, code.binary("mul", result, divisor))
@@ -236,7 +244,9 @@ def _convert(code: Code, kind: Op, a: Value) -> Value:
         return code.cast("sitofp" if source == "i" else "uitofp", a, bits, True)
     if target != "f":
         return _saturate(code, a, bits, target == "i")
-    return a if a.bits == bits else code.cast("fpext" if bits > a.bits else "fptrunc", a, bits, True)
+    return (
+        a if a.bits == bits else code.cast("fpext" if bits > a.bits else "fptrunc", a, bits, True)
+    )
 
 
 def _saturate(code: Code, a: Value, bits: int, is_signed: bool) -> Value:

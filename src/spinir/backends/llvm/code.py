@@ -166,7 +166,9 @@ class Code:
         if value.known is not None:
             known = signed(value.bits, value.known) if is_signed else value.known
             return constant(known, bits, value.lanes)
-        return self.cast("trunc" if bits < value.bits else "sext" if is_signed else "zext", value, bits)
+        return self.cast(
+            "trunc" if bits < value.bits else "sext" if is_signed else "zext", value, bits
+        )
 
     # Arithmetic
 
@@ -263,7 +265,9 @@ class Code:
         if len(parts) % 2:
             parts = [*parts, poison(parts[0].bits, parts[0].lanes, parts[0].is_float)]
         picks = list(range(2 * parts[0].lanes))
-        return self.join([self.shuffle(parts[i], parts[i + 1], picks) for i in range(0, len(parts), 2)])
+        return self.join(
+            [self.shuffle(parts[i], parts[i + 1], picks) for i in range(0, len(parts), 2)]
+        )
 
     def bits_of(self, flags: Value) -> Value:
         """A vector of booleans as one integer."""
