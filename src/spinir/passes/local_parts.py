@@ -37,6 +37,7 @@ class Part:
         self.in_memory = False  # with all below it: it is indexed by a variable, or escapes
         # The list that holds all its accesses, the first of which is a store in the list itself.
         self.home: Scope | None = None
+        self.last_read = -1  # how many stores there had been by then
         self.value: Instr | None = None  # what it holds, for whichever pass is running
         self.stamp = 0
 
@@ -134,10 +135,13 @@ class LocalParts:
         if access.flags & ir.VOLATILE:
             part.in_memory = True
         is_store = access.op is op.store_deref
+        overwrites = is_store and access.a.type is part.type
+        if not overwrites:
+            part.last_read = len(self.stores)
         if is_store:
             self.stores.append(part)
         if part.home is None:
-            part.home = scope if is_store and access.a.type is part.type else self._whole
+            part.home = scope if overwrites else self._whole
         elif not part.home.is_open:
             part.home = self._whole
 

@@ -40,10 +40,11 @@ def promote_locals(shader: Shader, function: Function) -> bool:
 
 @final
 class _Jumps:
-    """The parts that a loop carries, and what they hold at each of its jumps."""
+    """The parts that go round a loop and those that leave it, and what they hold at each jump."""
 
-    def __init__(self, parts: list[Part]) -> None:
-        self.parts = parts
+    def __init__(self, staying: list[Part], leaving: list[Part]) -> None:
+        self.staying = staying
+        self.leaving = leaving
         self.breaks: list[State] = []
         self.continues: list[State] = []
 
@@ -54,7 +55,8 @@ class _Renaming:
         self.b = Emitter(shader, function)
         self.survey = survey
         self.undefined: dict[Shape, Instr] = {}
-        self.jumps = _Jumps([])
+        self.jumps = _Jumps([], [])
+        self.repeats_from = len(survey.stores)  # where the outermost loop around the cursor starts
         self.stamp = 0
         self.has_stale_uses = False
 
@@ -84,12 +86,18 @@ class _Renaming:
             if isinstance(node, Block):
                 self.visit_block(node, phis)
                 continue
-            start = block_at(ir.lists_of(node)[0], 0).index
-            parts = self.stored_between(start, block_at(nodes, position + 1).index, depth)
+            end = block_at(nodes, position + 1).index
             if isinstance(node, If):
-                phis = self.visit_if(node, parts, depth + 1)
+                parts = self.stored_between(block_at(node.then_list, 0).index, end, depth)
+                phis = self.visit_if(node, parts, end, depth + 1)
             else:
-                phis = self.visit_loop(node, parts, depth + 1)
+                parts = self.stored_between(block_at(node.body, 0).index, end, depth)
+                phis = self.visit_loop(node, parts, end, depth + 1)
+
+    def read_from(self, position: int, parts: list[Part]) -> list[Part]:
+        """Those that may be read once control has come to this place among the stores."""
+        earliest = min(position, self.repeats_from)
+        return [part for part in parts if part.last_read >= earliest]
 
     def stored_between(self, start: int, end: int, depth: int) -> list[Part]:
         self.stamp += 1
@@ -102,21 +110,24 @@ class _Renaming:
                     parts.append(part)
         return parts
 
-    def visit_if(self, node: If, parts: list[Part], depth: int) -> list[Instr]:
+    def visit_if(self, node: If, stored: list[Part], end: int, depth: int) -> list[Instr]:
         node.condition = resolve(node.condition)
-        before = self.state(parts)
+        before, parts = self.state(stored), self.read_from(end, stored)
         states: list[State] = []
         for arm in (node.then_list, node.else_list):
-            self.merge(parts, [before])
+            self.merge(stored, [before])
             self.visit(arm, [], depth)
             if falls_through(arm):
                 states.append(self.state(parts))
         return self.merge(parts, states)
 
-    def visit_loop(self, loop: Loop, parts: list[Part], depth: int) -> list[Instr]:
-        outer, jumps = self.jumps, _Jumps(parts)
-        self.jumps = jumps
-        carried = parts if can_repeat(loop) else []
+    def visit_loop(self, loop: Loop, stored: list[Part], end: int, depth: int) -> list[Instr]:
+        outer, outer_start, start = self.jumps, self.repeats_from, block_at(loop.body, 0).index
+        parts = self.read_from(start, stored)
+        jumps = self.jumps = _Jumps(parts, self.read_from(end, stored))
+        carried: list[Part] = []
+        if can_repeat(loop):
+            carried, self.repeats_from = parts, min(start, outer_start)
         phis = [_phi([self.value(part)] * 2) for part in carried]
         self.merge(carried, [phis])
         self.visit(loop.body, [], depth)
@@ -132,8 +143,8 @@ class _Renaming:
                 phi.forward = phi.a
                 self.has_stale_uses = True
         header.instrs[:0] = [phi for phi in phis if phi.forward is None]
-        self.jumps = outer
-        return self.merge(parts, jumps.breaks)
+        self.jumps, self.repeats_from = outer, outer_start
+        return self.merge(jumps.leaving, jumps.breaks)
 
     def merge(self, parts: list[Part], states: list[State]) -> list[Instr]:
         """Let the parts hold what reaches them from these states, and return the phis it takes."""
@@ -165,9 +176,9 @@ class _Renaming:
                 if part is not None and not part.in_memory and not part.type.is_aggregate:
                     continue
             elif kind is op.break_:
-                self.jumps.breaks.append(self.state(self.jumps.parts))
+                self.jumps.breaks.append(self.state(self.jumps.leaving))
             elif kind is op.continue_:
-                self.jumps.continues.append(self.state(self.jumps.parts))
+                self.jumps.continues.append(self.state(self.jumps.staying))
             kept.append(instr)
 
     def promote(self, access: Instr, part: Part) -> None:
