@@ -3,6 +3,7 @@
 from typing import Final
 
 from spinir.errors import Unsupported
+from spinir.limits import MAX_ID_BOUND
 from spinir.nir import constants, decorations, modes, types
 from spinir.nir.constants import Constant
 from spinir.nir.decorations import Decoration
@@ -171,13 +172,15 @@ def pointer_into(out: Output, mode: Mode, pointee: Type, stride: int = 0) -> Dec
 
 
 def pointer(out: Output, storage_class: int, pointee: Declared, stride: int = 0) -> Declared:
-    if pointee.pointers is not None:
-        for declared in pointee.pointers:
-            if declared.storage_class == storage_class and declared.stride == stride:
-                return declared
-    declared = _new_pointer(out, storage_class, pointee.kind, stride)
-    _point(out, declared, pointee)
+    declared = out.pointers.get(_pointer_key(storage_class, pointee, stride))
+    if declared is None:
+        declared = _new_pointer(out, storage_class, pointee.kind, stride)
+        _point(out, declared, pointee)
     return declared
+
+
+def _pointer_key(storage_class: int, pointee: Declared, stride: int) -> int:
+    return (stride * 0x10000 + storage_class) * (MAX_ID_BOUND + 1) + pointee.id
 
 
 def _new_pointer(out: Output, storage_class: int, pointee_kind: int, stride: int) -> Declared:
@@ -192,7 +195,7 @@ def _new_pointer(out: Output, storage_class: int, pointee_kind: int, stride: int
 
 def _point(out: Output, declared: Declared, pointee: Declared) -> None:
     declared.element = pointee
-    pointee.pointers = (pointee.pointers or []) + [declared]
+    out.pointers[_pointer_key(declared.storage_class, pointee, declared.stride)] = declared
     out.declarations.put(spv.OpTypePointer, declared.id, declared.storage_class, pointee.id)
     if declared.stride:
         decorate.mark(out, declared.id, "ArrayStride", declared.stride)

@@ -6,18 +6,16 @@ where its node ends, so invocations reconverge exactly where they did.
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import final
 
 from spinir.nir import op, opcode, types
 from spinir.nir.arithmetic import signed
 from spinir.nir.ir import Block, If, Instr, Loop, Node, block_at
 from spinir.spirv import opcodes as spv
 from spinir.writer import body, calls, decorate, numbers, spellings, tabled
-from spinir.writer.idioms import Switch
+from spinir.writer.idioms import NO_PHIS, Switch, phis_at
 from spinir.writer.survey import LoopPlan
 from spinir.writer.writer import Writer
-
-_NO_PHIS: Final[list[Instr]] = []
 
 
 @final
@@ -40,7 +38,7 @@ class Flow:
         self.code = w.code
         self.label = label
         self.is_merge = False  # whether the block at hand ends a construct or begins a loop
-        self.leaving = self.again = _Target(0, _NO_PHIS)
+        self.leaving = self.again = _Target(0, NO_PHIS)
         self.loop_merge: list[int] = []  # the operands of one that the block at hand still lacks
         self.loop_merges: dict[int, int] = {}  # where each was put, by its merge block
 
@@ -52,7 +50,7 @@ class Flow:
     # Blocks and edges
 
     def target(self, nodes: list[Node], position: int) -> _Target:
-        return _Target(self.w.out.new_id(), block_at(nodes, position).phis)
+        return _Target(self.w.out.new_id(), phis_at(nodes, position))
 
     def begin(self, label: int, is_merge: bool = False) -> None:
         self.code.put(spv.OpLabel, label)
@@ -116,7 +114,7 @@ class Flow:
             if isinstance(node, Block):
                 is_open = self.block(node)
             elif isinstance(node, If):
-                is_open = self.selection(node, block_at(nodes, position + 1).phis)
+                is_open = self.selection(node, phis_at(nodes, position + 1))
             else:
                 is_open = self.loop(node, self.target(nodes, position + 1))
             if not is_open:
@@ -264,7 +262,7 @@ class Flow:
         if not plan.runs_once:
             self.repeat(loop, plan, after)
         else:
-            self.pass_through(block_at(loop.body, 0).phis, 0)
+            self.pass_through(phis_at(loop.body, 0), 0)
             if plan.switch is not None:
                 self.switch(loop.body, plan.switch, after)
             else:
@@ -303,7 +301,7 @@ class Flow:
             self.arm(case.then_list, 0, after)
         if has_default:
             self.begin(default)
-            self.pass_through(block_at(nodes, rest).phis, 0)
+            self.pass_through(phis_at(nodes, rest), 0)
             self.arm(nodes, rest, after)
 
     def repeat(self, loop: Loop, plan: LoopPlan, after: _Target) -> None:
@@ -320,7 +318,7 @@ class Flow:
         self.again = again = self.target(tail, 0)
         last_test = self.final_test(tail) if plan.continue_exits == 1 else None
         is_regular = plan.continue_exits == 0 or last_test is not None
-        latch = again if is_regular else _Target(w.out.new_id(), _NO_PHIS)
+        latch = again if is_regular else _Target(w.out.new_id(), NO_PHIS)
         self.loop_merge = [after.label, latch.label]
         self.loop_merge += decorate.controls(w.out, "LoopControl", loop.control)
         if is_regular:

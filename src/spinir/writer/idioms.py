@@ -8,6 +8,14 @@ from spinir.nir import op, opcode, types
 from spinir.nir.ir import Block, Function, If, Instr, Loop, Node, block_at
 
 _MOST_CASES: Final = 16383  # SPIR-V's universal limit
+NO_PHIS: Final[list[Instr]] = []
+
+
+def phis_at(nodes: list[Node], position: int) -> list[Instr]:
+    """As `Block.phis`, with no new list for the many blocks that have none."""
+    block = block_at(nodes, position)
+    has_phis = len(block.instrs) != 0 and block.instrs[0].op.kind == opcode.PHI
+    return block.phis if has_phis else NO_PHIS
 
 
 def is_splat(value: Instr) -> bool:

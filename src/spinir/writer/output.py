@@ -38,7 +38,6 @@ class Declared:
         self.stride = 0  # of a pointer
         self.is_storage_only = False  # the module may load, store and resize it, and no more
         self.is_external = False  # it has decorations that a function's variable must not have
-        self.pointers: list[Declared] | None = None
 
     def part(self, index: int) -> Declared:
         return self.members[index] if self.kind == types.STRUCT else self.element
@@ -68,6 +67,7 @@ class Output:
         self.numeric_types: dict[Shape, list[Declared]] = {}
         self.types: dict[Type, Declared] = {}
         self.types_by_key: dict[object, Declared] = {}
+        self.pointers: dict[int, Declared] = {}
         self.open_types = 0  # how many are waiting for their parts to be declared
         self.forward_pointers: list[tuple[Declared, Type]] = []  # those that lack their pointee
         self.scalars: dict[Constant, int] = {}

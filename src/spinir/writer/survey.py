@@ -82,7 +82,7 @@ class Survey:
         return is_live
 
     def _join(self, nodes: list[Node], position: int) -> _Join:
-        phis = block_at(nodes, position).phis
+        phis = idioms.phis_at(nodes, position)
         for phi in phis:
             self._number(phi, ANYTHING)
         return _Join(phis)
