@@ -23,6 +23,9 @@ from spinir.limits import Compiling
 from spinir.loading import load
 from spinir.nir.ir import Shader
 from spinir.sources import Source
+from spinir.spirv import grammar
+from spinir.spirv.binary import HEADER_WORDS, word_at
+from spinir.spirv.opcodes import OpCapability
 from spinir.writer.module import to_spirv
 
 _REPLACED_SUFFIXES = (".spv", ".spvasm", ".nir")
@@ -140,18 +143,34 @@ def _rewrite(source: Source, arguments: argparse.Namespace, report: _Report) -> 
         options.shaders_of(source, arguments),
         Pipeline(arguments, arguments.optimize),
     )
+    had = grammar.implied_capabilities(shaders[0].capabilities)
     try:
         for shader in shaders:
             pipeline.run(shader)
         module = to_spirv(*shaders, strip=arguments.strip)
     except Error as error:
         raise source.explain(error) from None
-    if shaders[0].dropped_debug_info and not arguments.strip:
-        sets = printable(", ".join(shaders[0].dropped_debug_info))
-        report.messages.append(
-            f"{printable(report.file)}: note: {sets} is dropped; names and source lines are kept"
-        )
+    notes = [
+        f"the output also needs the capability {name}"
+        for name in _capabilities(module)
+        if name not in had
+    ]
+    if not arguments.strip:
+        notes += [
+            f"{printable(name)} is dropped; names and source lines are kept"
+            for name in shaders[0].dropped_debug_info
+        ]
+    report.messages += [f"{printable(report.file)}: note: {note}" for note in notes]
     return module
+
+
+def _capabilities(module: bytes) -> list[str]:
+    names, word = [], HEADER_WORDS
+    while word_at(module, word) & 0xFFFF == OpCapability:
+        found = grammar.enumerant("Capability", word_at(module, word + 1))
+        names += [] if found is None else [found.name]
+        word += 2
+    return names
 
 
 def _verify(source: Source, module: bytes, arguments: argparse.Namespace, report: _Report) -> None:

@@ -3,7 +3,7 @@
 from spinir.frontend import aggregates
 from spinir.frontend.entities import Aggregate, ImageAndSampler, Operand, TexelPointer
 from spinir.frontend.reader import Reader, typed
-from spinir.nir import op, types
+from spinir.nir import ir, op, types
 from spinir.nir.ir import Instr
 from spinir.nir.types import Type
 
@@ -169,6 +169,13 @@ def copy(r: Reader) -> None:
     r.expect(3, r.type())
     entity = r.entity(3)
     if isinstance(entity, (ImageAndSampler, TexelPointer)):
+        derefs = (
+            entity.sources[:1]
+            if isinstance(entity, TexelPointer)
+            else [entity.image, entity.sampler]
+        )
+        for deref in derefs:
+            deref.flags |= r.flags.get(r.id(2), 0) & ir.NON_UNIFORM
         r.define_entity(entity, r.type())
     else:
         aggregates.define(r, aggregates.operand(r, 3), r.type())

@@ -71,6 +71,7 @@ class Ledger:
                 or [name for name in declared if name in self.used]
                 or declared
                 or offered
+                or [name for name in options if name in self.required]
                 or [name for name in options if name not in ("Kernel", "Addresses")]
                 or options
             )[0]

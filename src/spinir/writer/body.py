@@ -122,7 +122,7 @@ def _by_index() -> list[Handler | None]:
     return table
 
 
-_BY_INDEX: Final = _by_index()
+BY_INDEX: Final = _by_index()
 
 
 def write(w: Writer, instr: Instr) -> None:
@@ -142,7 +142,7 @@ def write(w: Writer, instr: Instr) -> None:
     elif kind is op.iadd and idioms.draw_index(instr):
         builtins.draw_index(w, instr, idioms.draw_index(instr))
     else:
-        handler = _BY_INDEX[kind.index] if kind.index < len(_BY_INDEX) else None
+        handler = BY_INDEX[kind.index] if kind.index < len(BY_INDEX) else None
         if handler is not None:
             handler(w, instr)
         elif kind.kind == opcode.ALU:
