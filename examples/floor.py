@@ -44,7 +44,9 @@ def draw(width: int) -> np.ndarray:
     pixels, weights = rasterize(vertices["gl_Position"], width, height)
     shaded = spinir.compile(HERE / "floor.frag").fragments(vertices, weights, {"tiles": tiles()})
 
-    sky = np.linspace([0.1, 0.25, 0.7], [1.6, 1.5, 1.1], height).clip(0, 0.9)
+    # The sky is mirrored below the horizon, so that the hole in the floor looks like a pool.
+    haze = np.exp(-8 * abs(np.linspace(-0.2, 0.8, height)))[:, None]
+    sky = haze * (0.8, 0.8, 0.85) + (1 - haze) * (0.05, 0.2, 0.6)
     picture = sky[:, None].repeat(width, axis=1)
     kept = (weights >= 0).all(axis=1) & ~shaded["discard"]
     (x, y), color = pixels[kept].T, shaded["color"][kept]
