@@ -73,9 +73,8 @@ def find_pass(name: str) -> Pass:
     return function
 
 
-def run_pass(shader: Shader, name: str | Pass, /, **options: object) -> bool:
+def run_pass(shader: Shader, function: str | Pass, /, **options: object) -> bool:
     """Run a pass in place, given by name or as a function. True if it changed anything."""
-    function = name
     if isinstance(function, str):
         options = checked_options(function, options)
         function = find_pass(function)

@@ -63,7 +63,7 @@ class _Printer:
     def header(self) -> str:
         shader, names = self.shader, self.names
         sizes = [names.constant(size, types.UINT_TYPE) for size in shader.workgroup_size]
-        options = [f"{name_text(key)}={names.attr(value)}" for key, value in shader.options.items()]
+        options = [f"{name_text(key)}={int(value)}" for key, value in shader.options.items()]
         fields = [
             ("shader", spelling.STAGE_PREFIX + shader.stage.name.upper()),
             ("format", str(spelling.FORMAT_VERSION)),
