@@ -14,10 +14,11 @@ from spinir.runtime.program import Place, Program
 # The module of each device, imported on first use. It has a function `open_device() -> Device`,
 # which raises DeviceError if a package or a driver is missing.
 DEVICES: Final = {
+    "cpu": "spinir.backends.cpu.device",
     "reference": "spinir.backends.reference.device",
     "vulkan": "spinir.backends.vulkan.device",
 }
-DEFAULT_DEVICE: Final = "reference"
+DEFAULT_DEVICE: Final = "cpu"
 
 HOST: Final = -1
 Triple = tuple[int, int, int]

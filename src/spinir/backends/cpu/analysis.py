@@ -268,6 +268,7 @@ class Analysis:
         if kind is op.mov:
             facts.forms = [self.form(instr.a, instr.swizzle(index)) for index in range(count)]
         elif not kind.has_evaluator:
+            assert evaluate.gathers(kind), f"{kind.name} should have been lowered"
             facts.forms = [self.form(source) for source in sources]
         else:
             facts.forms = [

@@ -8,6 +8,8 @@ from spinir.nir import op, types
 from spinir.nir.builder import Builder
 from spinir.nir.ir import Instr
 from spinir.nir.rewrite import instr_pass
+from spinir.passes.lower_float_formats import lower_float_formats
+from spinir.passes.lower_transcendentals import lower_transcendentals
 from spinir.passes.lower_subgroups import lower_to_primitives
 from spinir.passes.lower_vector_moves import lower_vector_moves
 from spinir.passes.optimize import optimize
@@ -19,6 +21,8 @@ def lower(program: Program, target: Target) -> None:
     lower_to_primitives(program.shader, program.subgroup_size)
     _derive_from_index(program)
     lower_vector_moves(program.shader)
+    lower_transcendentals(program.shader, fused=target.has_fma)
+    lower_float_formats(program.shader, native_halves=target.converts_halves)
     optimize(
         program.shader,
         executable=True,

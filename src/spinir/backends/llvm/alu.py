@@ -17,7 +17,7 @@ Emitter = Callable[[Code, list[Value]], Value]
 # fmt: off
 _INSTRUCTIONS: Final = {
     op.iadd: "add", op.isub: "sub", op.imul: "mul", op.iand: "and", op.ior: "or", op.ixor: "xor",
-    op.fadd: "fadd", op.fsub: "fsub", op.fmul: "fmul", op.fdiv: "fdiv",
+    op.fadd: "fadd", op.fsub: "fsub", op.fmul: "fmul", op.fdiv: "fdiv", op.frem: "frem",
 }
 _COMPARISONS: Final = {
     op.ieq: "eq", op.ine: "ne", op.ult: "ult", op.uge: "uge", op.ilt: "slt", op.ige: "sge",
