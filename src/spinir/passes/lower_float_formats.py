@@ -22,7 +22,9 @@ def lower_float_formats(shader: Shader, *, native_halves: bool = True) -> bool:
     """Without `native_halves`, no op on 16-bit floats is left either."""
     progress = rewrite(shader, [op.convert_alu_types, op.ffma, op.f2f[16], *_ON_FIELDS], _lower)
     if not native_halves:
-        on_floats = [kind for kind in op.OPS.values() if kind.has_evaluator and "f" in kind.signature]
+        on_floats = [
+            kind for kind in op.OPS.values() if kind.has_evaluator and "f" in kind.signature
+        ]
         progress |= rewrite(shader, on_floats + _SCANS, _without_halves)
     return progress
 
@@ -102,7 +104,9 @@ def _split(b: Builder, x: Instr, wants_exponent: bool) -> Instr:
     normal = b.bcsel(is_subnormal, b.fmul(x, b.float_like(2.0**digits, x)), x)
     if wants_exponent:
         field = b.resize(op.u2u, b.ushr(_magnitude(b, normal), b.imm_int(digits)), 32)
-        less = b.bcsel(is_subnormal, b.imm_int(_bias(format) - 1 + digits), b.imm_int(_bias(format) - 1))
+        less = b.bcsel(
+            is_subnormal, b.imm_int(_bias(format) - 1 + digits), b.imm_int(_bias(format) - 1)
+        )
         return b.bcsel(is_plain, b.isub(field, less), b.imm_int(0))
     fraction = b.iand(normal, b.int_like(~format.infinity, x))
     return b.bcsel(is_plain, b.ior(fraction, b.float_like(0.5, x)), x)
@@ -184,7 +188,9 @@ def _narrow(
     digits = b.isub(size, b.ishl(scale, number(source.fraction_bits)))
     scale = b.iadd(scale, number(_bias(target) - _bias(source)))
     spare = source.fraction_bits - target.fraction_bits
-    dropped = b.imin(b.isub(number(spare), b.imin(scale, number(0))), number(source.fraction_bits + 2))
+    dropped = b.imin(
+        b.isub(number(spare), b.imin(scale, number(0))), number(source.fraction_bits + 2)
+    )
     unit, kept = b.ishl(number(1), dropped), b.ushr(digits, dropped)
     is_outwards = _is_outwards(b, b.ilt(x, number(0)), mode)
     if mode == floats.RTE:
@@ -216,9 +222,13 @@ def _without_halves(b: Builder, instr: Instr) -> Instr | None:
     gives_half = instr.shape.bits == 16 and (is_scan or result.letter == "f")
     if not gives_half and not any(halves):
         return None
-    sources = [_widen(b, each, floats.HALF) if halves[i] else each for i, each in enumerate(instr.srcs)]
+    sources = [
+        _widen(b, each, floats.HALF) if halves[i] else each for i, each in enumerate(instr.srcs)
+    ]
     if not gives_half:
         return b.emit(kind, sources)
     wider: Op = op.OPS[kind.name.replace("2f16", "2f32")]
     attrs = instr.attrs if is_scan else None
-    return _narrow(b, b.emit(wider, sources, shape_of(32, instr.shape.components), attrs), floats.HALF)
+    return _narrow(
+        b, b.emit(wider, sources, shape_of(32, instr.shape.components), attrs), floats.HALF
+    )

@@ -6,11 +6,12 @@ from spinir.backends.cpu.target import Target
 from spinir.backends.prepare import prepare
 from spinir.nir import op, types
 from spinir.nir.builder import Builder
-from spinir.nir.ir import Instr
+from spinir.nir.ir import Instr, Shader
 from spinir.nir.rewrite import instr_pass
 from spinir.passes.lower_float_formats import lower_float_formats
-from spinir.passes.lower_transcendentals import lower_transcendentals
+from spinir.passes.lower_matrices import lower_matrices
 from spinir.passes.lower_subgroups import lower_to_primitives
+from spinir.passes.lower_transcendentals import lower_transcendentals
 from spinir.passes.lower_vector_moves import lower_vector_moves
 from spinir.passes.optimize import optimize
 from spinir.runtime.program import Program
@@ -23,8 +24,14 @@ def lower(program: Program, target: Target) -> None:
     lower_vector_moves(program.shader)
     lower_transcendentals(program.shader, fused=target.has_fma)
     lower_float_formats(program.shader, native_halves=target.converts_halves)
+    _optimize(program.shader)
+    if lower_matrices(program.shader):  # a local matrix has become a value
+        _optimize(program.shader)
+
+
+def _optimize(shader: Shader) -> None:
     optimize(
-        program.shader,
+        shader,
         executable=True,
         scalarize=True,
         licm=True,
