@@ -1,5 +1,7 @@
-"""What the compiler benchmarks share: the inputs, and timing a peer less its process start."""
+"""What the benchmarks share: their inputs, and the tools that they are measured against."""
 
+import ctypes
+import os
 import resource
 import subprocess
 import sys
@@ -11,6 +13,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 from support import ggml_shaders, spirv_as, tools_folder
+from support.tools import lavapipe_environment
 
 EMPTY_MODULE = """
 OpCapability Shader
@@ -18,7 +21,15 @@ OpCapability Linkage
 OpMemoryModel Logical GLSL450
 """
 
-__all__ = ["cpu_seconds", "ggml_shaders", "instruction_count", "peer_seconds"]
+__all__ = ["cpu_seconds", "ggml_shaders", "instruction_count", "peer_seconds", "use_lavapipe"]
+
+
+def use_lavapipe(vector_bits):
+    """Make it the Vulkan driver of this process, and put glslang on PATH."""
+    os.environ.update(lavapipe_environment(), LP_NATIVE_VECTOR_WIDTH=str(vector_bits))
+    os.environ["MESA_SHADER_CACHE_DISABLE"] = "true"
+    os.environ["PATH"] = f"{tools_folder() / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    ctypes.CDLL(str(tools_folder() / "lib/libvulkan.so.1"))
 
 
 def instruction_count(data):
