@@ -7,7 +7,7 @@ from spinir import Image, Sampler
 from spinir.backends.prepare import checked_subgroup_size, prepare
 from spinir.nir import formats, types
 from spinir.passes.stages.attributes import Attributes
-from spinir.runtime.image import _axes
+from spinir.runtime.image import axes_of
 from spinir.runtime.kernel import Kernel
 from support import corpus_modules, sample
 
@@ -37,7 +37,7 @@ def image_for(type, number):
     format = formats.find_format(info.format) or formats.find_format(name)
     mipmapped = number % 2 == 0 and not info.multisampled and info.dim != "Buffer"
     shapes = [
-        [{"6": 6, "layers": 1}.get(axis, size) for axis in _axes(info)]
+        [{"6": 6, "layers": 1}.get(axis, size) for axis in axes_of(info)]
         for size in (2, 1)[: 1 + mipmapped]
     ]
     levels = [np.zeros([*shape, format.size], np.uint8) for shape in shapes]
