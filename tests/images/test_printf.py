@@ -1,6 +1,6 @@
 import pytest
 
-from spinir.passes import lower_printf
+from spinir.runtime import printf
 from support.running import kernel_for
 
 
@@ -43,7 +43,7 @@ def test_messages_come_in_the_order_of_invocations(capsys, own_device):
 
 
 def test_a_full_log_says_so(capsys, own_device, monkeypatch):
-    monkeypatch.setattr(lower_printf, "LOG_WORDS", 20)
+    monkeypatch.setattr(printf, "LOG_WORDS", 20)
     output = printed(capsys, own_device, 'for (int n = 0; n < 9; n++) debugPrintfEXT("%d", n);')
     assert output.out.split() == ["0", "1", "2"]
     assert "holds 3 of these messages" in output.err

@@ -13,7 +13,6 @@ from spinir.nir.rewrite import REMOVED, rewrite
 from spinir.passes import synthetic
 
 LOG_PLACE: Final = (synthetic.PRINTF_SET, 0)
-LOG_WORDS: Final = 1 << 21
 HEADER_WORDS: Final = 5
 
 
@@ -37,7 +36,8 @@ class _Log:
         counter = synthetic.item_of(b, self.buffer, b.imm_int(0))
         length = b.imm_int(len(record), 64)
         taken = b.emit(op.deref_atomic, [counter, length], attrs={"atomic_op": "iadd"})
-        fits = b.push_if(b.ult(taken, b.imm_int(LOG_WORDS - len(record), 64)))
+        capacity = b.u2u64(b.deref_buffer_array_length(counter.a))
+        fits = b.push_if(b.ult(b.iadd(taken, length), capacity))
         start = b.u2u32(taken)
         for position, value in enumerate(record):
             word = synthetic.item_of(b, self.buffer, b.iadd(start, b.imm_int(1 + position)))

@@ -13,8 +13,10 @@ from spinir.errors import printable
 from spinir.nir import cfg, floats, op
 from spinir.nir.arithmetic import signed
 from spinir.nir.ir import Instr, Shader
-from spinir.passes.lower_printf import HEADER_WORDS, LOG_PLACE, LOG_WORDS, lower_printf
+from spinir.passes.lower_printf import HEADER_WORDS, LOG_PLACE, lower_printf
 from spinir.runtime.buffers import as_buffer
+
+LOG_WORDS: Final = 1 << 21
 
 # C's flags, width and precision, then Vulkan's vector size. Lengths are known from the argument.
 _CONVERSION: Final = re.compile(
