@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from spinir.nir import op, opcode
+from spinir.nir import ir, op, opcode
 from spinir.nir.evaluate import gathers
 from spinir.nir.ir import Instr
 
@@ -17,6 +17,8 @@ def can_speculate(instr: Instr) -> bool:
     """Whether this is arithmetic that is defined whatever its variable sources are."""
     kind = instr.op
     if kind.kind != opcode.ALU or kind is op.vector_extract or kind is op.vector_insert:
+        return False
+    if instr.flags & (ir.NO_SIGNED_WRAP | ir.NO_UNSIGNED_WRAP):
         return False
     undefined = kind.undefined
     if undefined is None:

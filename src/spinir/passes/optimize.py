@@ -97,8 +97,11 @@ class _Pipeline:
             if self.scalarizes:
                 self.did("lower_alu_to_scalar", scalarize(self.shader, function))
             walk = self.simplify(function)
-            promoted = walks_left > 0 and walk.may_free_locals and self.promote(function)
-            if not (promoted or walk.learnt_late):
+            goes_on = walk.learnt_late
+            if walk.may_fix_derefs and walks_left > 0:
+                goes_on |= self.did("opt_deref", fold_casts(function))
+                goes_on |= self.promote(function)
+            if not goes_on:
                 break
         if self.hoists and self.did("licm", hoist_invariants(function, self.is_executable)):
             self.simplify(function)

@@ -57,7 +57,7 @@ class Walk:
         self.exits = _Exits()
         self.copies = 1  # that unrolling has made of the code at the cursor
         self.growth = 0  # instructions that it has added
-        self.may_free_locals = False  # an index of one became constant, or some code was dropped
+        self.may_fix_derefs = False  # an index became constant, a pointer known, or code dead
         self.learnt_late = False  # something that code already passed could have gained from
 
     def run(self) -> bool:
@@ -125,7 +125,7 @@ class Walk:
                 instr.a = values.resolve(instr.a)
             if arity > 1 and instr.b.forward is not None:
                 if instr.op is op.deref_array and instr.mode is modes.FUNCTION_TEMP:
-                    self.may_free_locals |= not instr.b.is_const and resolve(instr.b).is_const
+                    self.may_fix_derefs |= not instr.b.is_const and resolve(instr.b).is_const
                 instr.b = values.resolve(instr.b)
             for position in range(2, arity):
                 instr.set_src(position, values.resolve(instr.src(position)))
@@ -139,6 +139,8 @@ class Walk:
         kind, values = instr.op, self.values
         if kind is op.load_deref:
             return self.memory.load(instr)
+        if kind is op.deref_cast and instr.a.op.kind == opcode.DEREF:
+            self.may_fix_derefs = True
         if kind.traits & opcode.REORDERABLE:
             if self.parts & CSE == 0:
                 return values.add(instr)
@@ -192,7 +194,7 @@ class Walk:
             taken, other, taken_edge, other_edge = other, taken, other_edge, taken_edge
             values.progress = True
         if condition.is_const and self.parts & PRUNE:
-            values.progress = self.may_free_locals = True
+            values.progress = self.may_fix_derefs = True
             if condition.imm:
                 return self.visit_in_line(taken, taken_edge)
             return self.visit_in_line(other, other_edge)
