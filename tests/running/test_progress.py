@@ -4,6 +4,7 @@ import _thread
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import spinir
@@ -116,9 +117,9 @@ def test_what_cannot_run_is_refused_when_compiling(own_device):
         kernel_for(shader, own_device)
 
 
-@pytest.mark.parametrize("size", [0, 3, 256, -4, "32"])
+@pytest.mark.parametrize("size", [0, 3, 256, np.int64(5), -4, "32"])
 def test_bad_subgroup_size(size):
-    with pytest.raises(spinir.Unsupported, match="power of two from 1 to 128"):
+    with pytest.raises(spinir.Error, match=r"power of two from 1 to 128|subgroup_size needs"):
         spinir.compile(glsl(ENDLESS), device="reference", subgroup_size=size)
 
 

@@ -12,7 +12,6 @@ Shared and private memory start as zeros, and `undefined` is zero. Nothing is op
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Final
 
 from spinir import limits
@@ -66,15 +65,14 @@ _MODES: Final = (
 DEFAULT_SUBGROUP_SIZE: Final = 32
 
 
-def checked_subgroup_size(wanted: object) -> int:
+def checked_subgroup_size(size: int | None) -> int:
     """`Device.subgroup_size`, for a device that can run at any."""
-    if wanted is None:
+    if size is None:
         return DEFAULT_SUBGROUP_SIZE
-    size = int(wanted) if isinstance(wanted, Integral) else 0
     if size.bit_count() != 1 or not 1 <= size <= limits.MAX_SUBGROUP_SIZE:
         raise Unsupported(
             f"the subgroup size must be a power of two from 1 to {limits.MAX_SUBGROUP_SIZE}, "
-            f"not {wanted!r}"
+            f"not {size}"
         )
     return size
 

@@ -51,7 +51,8 @@ class Kernel:
         if shader.stage not in _METHODS:
             what = "a library" if shader.entrypoint is None else f"a {shader.stage.name} shader"
             raise Unsupported(f"only compute, vertex and fragment shaders run, and this is {what}")
-        self.subgroup_size = device.subgroup_size(subgroup_size)
+        wanted = None if subgroup_size is None else _word(subgroup_size, "subgroup_size")
+        self.subgroup_size = device.subgroup_size(wanted)
         self._device = device
         with Compiling():
             flatten(shader)
