@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import spinir
 from spinir import Image, Sampler
@@ -85,11 +85,21 @@ def test_reading(device, format):
     )
     expected = np.array([decoded(format, texel.tobytes()) for texel in texels[0]], np.float32)
     if device != "vulkan":
-        assert_array_equal(found, expected)
+        assert_allclose(found, expected, rtol=0, atol=6e-6 * (format.encoding == formats.SRGB))
     elif format.is_depth or format.name == "S8_UINT":
         assert_allclose(found[:, 0], expected[:, 0], rtol=1e-6, atol=1e-37)
     else:
         assert_allclose(found, expected, rtol=1e-6, atol=5e-3 if "SRGB" in format.name else 1e-37)
+
+
+@pytest.mark.parametrize("name", ["r8", "r8_snorm", "r8_srgb"])
+def test_every_code_of_a_byte(own_device, name):
+    codes, declaration = np.arange(256, dtype=np.uint8), "layout(binding = 0) uniform sampler1D t;"
+    image = Image(codes, name)
+    found = evaluate(own_device, declaration, "texelFetch(t, int(i), 0)", {0: image}, codes)[:, 0]
+    expected = np.float32([decoded(image.format, bytes([code]))[0] for code in codes])
+    assert_allclose(found, expected, rtol=0, atol=6e-6 * ("srgb" in name))
+    assert (found[0], found.max()) == (0, 1)
 
 
 def store(device, format, colors):
