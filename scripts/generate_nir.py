@@ -95,8 +95,8 @@ def reference_text() -> str:
         lines += ["", f"## {title}", "", "| Op | Signature | SPIR-V | Notes |", "|---|---|---|---|"]
         lines += [row(kind) for kind in ops]
     lines += ["", "## Built-ins", "", "| SPIR-V | System value | Intrinsic |", "|---|---|---|"]
-    for value in system_values.BY_BUILTIN.values():
-        lines.append(f"| {value.builtin} | `{value.name}` | `{value.op.name}` |")
+    for builtin, value in system_values.BY_BUILTIN.items():
+        lines.append(f"| {builtin} | `{value.name}` | `{value.op.name}` |")
     return "\n".join(lines) + "\n"
 
 

@@ -19,10 +19,13 @@ def _run(argv: list[str] | None) -> int:
     )
     parser.add_argument("-s", "--stage", help="vs, tcs, tes, gs, fs, cs, cl, task or mesh")
     parser.add_argument("-e", "--entry", help="the entry point's name")
+    parser.add_argument("-g", "--opengl", action="store_true", help="use OpenGL's rules")
     parser.add_argument("--optimize", action="store_true", help="optimise before printing")
     arguments = parser.parse_args(argv)
     source = sys.stdin.buffer.read() if arguments.file == "-" else arguments.file
     shader = load(source, entry=arguments.entry, stage=arguments.stage)
+    if arguments.opengl:
+        shader.options["opengl"] = 1
     run_pass(shader, "expand_like_mesa")
     if arguments.optimize:
         run_pass(shader, "optimize")

@@ -69,9 +69,23 @@ def bitcast(r: Reader) -> None:
         if pointer.kind != types.POINTER or integer.length or not integer.base & types.ANY_INT:
             r.fail(f"{r.title} cannot convert {found!r} to {result!r}")
         value = b.resize(op.u2u, value, new.bits)
+    elif r.address_bits and types.POINTER in (found.kind, result.kind):
+        value = _through_address(r, value, found, result)
     elif old.bits * old.components != new.bits * new.components:
         r.fail(f"OpBitcast cannot change the size: {found!r} and {result!r} differ")
     aggregates.define_plain(r, b.bitcast(value, new), result)
+
+
+def _through_address(r: Reader, value: Instr, found: Type, result: Type) -> Instr:
+    """A kernel's pointers all have the size of an address, though their modes' derefs may not."""
+    b, number = r.b, result if found.kind == types.POINTER else found
+    if number.kind == types.POINTER:
+        return b.resize(op.u2u, value, result.shape.bits)
+    if number.shape.bits * number.shape.components != r.address_bits:
+        r.fail(f"OpBitcast cannot change the size: {found!r} and {result!r} differ")
+    if number is result:
+        return b.resize(op.u2u, value, r.address_bits)
+    return b.resize(op.u2u, b.bitcast(value, types.shape_of(r.address_bits)), result.shape.bits)
 
 
 def vector_times_scalar(r: Reader) -> None:

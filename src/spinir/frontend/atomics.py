@@ -5,7 +5,7 @@ from typing import Final
 from spinir.frontend import memory
 from spinir.frontend.entities import TexelPointer
 from spinir.frontend.reader import Reader
-from spinir.nir import ir, modes, op, types
+from spinir.nir import modes, op, ordering, types
 from spinir.nir.ir import Attrs, Instr
 from spinir.nir.types import NO_VALUE, Type
 from spinir.spirv import binary, opcodes
@@ -29,48 +29,41 @@ OPERATIONS: Final = {
 }
 _GLSLANG: Final = 8  # in the upper half of the header's generator word
 _WORKGROUP_FENCE: Final = 0x108  # AcquireRelease | WorkgroupMemory
+_STRONGEST: Final = 0xB10  # SequentiallyConsistent, on all the memory that kernels have
 
 
-def _words(names: dict[int, str], bits: int) -> str:
-    return "|".join([name for bit, name in names.items() if bits & bit])
-
-
-def _ordering(scope: str, semantics: int) -> Attrs:
-    attrs: Attrs = {"memory_scope": scope}
-    for index, names in (("mem_semantics", ir.SEMANTICS), ("mem_modes", ir.SEMANTICS_MODES)):
-        words = _words(names, semantics)
-        if words:
-            attrs[index] = words
-    return attrs
+def read_ordering(r: Reader, position: int) -> Attrs:
+    """The const indices for a scope, and the semantics that follow it."""
+    return ordering.indices(r.scope(position), r.settable(position + 1, _STRONGEST))
 
 
 def barrier(r: Reader) -> None:
     is_control = r.opcode == opcodes.OpControlBarrier
     first = 2 if is_control else 1
     r.end_at(first + 2)
-    execution, scope, semantics = (
-        r.scope(1) if is_control else "NONE",
-        r.scope(first),
-        r.literal(first + 1),
-    )
+    execution, scope = r.scope(1) if is_control else "NONE", r.scope(first)
+    semantics = r.settable(first + 1, _STRONGEST)
     generator = binary.word_at(r.data, 2)
     is_early_glslang = generator >> 16 == _GLSLANG and generator & 0xFFFF < 3
     if is_control and is_early_glslang and semantics == 0 and r.shader.stage is modes.COMPUTE:
         # It left out the fence that GLSL's barrier() promises, and drivers put it back.
         execution, scope, semantics = "WORKGROUP", "WORKGROUP", _WORKGROUP_FENCE
-    r.b.emit(
-        op.barrier, [], NO_VALUE, {"execution_scope": execution, **_ordering(scope, semantics)}
-    )
+    attrs: Attrs = {"execution_scope": execution, **ordering.indices(scope, semantics)}
+    r.b.emit(op.barrier, [], NO_VALUE, attrs)
 
 
 def _target(r: Reader, position: int, writes: bool) -> tuple[list[Instr], Type]:
     """The sources that say where an atomic works, and the type that is there."""
     entity = r.entity(position)
+    stated = r.type_of(4) if r.opcode == opcodes.OpAtomicStore else r.type()
     if isinstance(entity, TexelPointer):
         r.require_open(entity.sources)
         sources, type = entity.sources, r.type_of(position).element
+        type = stated if type.kind == types.VOID else type
     else:
-        deref = memory.writable(r, position) if writes else r.pointer(position)
+        if writes:
+            memory.writable(r, position)
+        deref = memory.viewed(r, position, stated)
         sources, type = [deref], deref.type
     if type.kind > types.VECTOR or type.base == types.BOOL:
         r.wrong_type(position, "a pointer to a number")
@@ -95,7 +88,7 @@ def modify(r: Reader) -> None:
     if r.opcode == opcodes.OpAtomicISub:
         data = b.ineg(data)
     kind = op.deref_atomic if len(sources) == 1 else op.image_deref_atomic
-    attrs: Attrs = {"atomic_op": name, **_ordering(r.scope(4), r.literal(5))}
+    attrs: Attrs = {"atomic_op": name, **read_ordering(r, 4)}
     r.define(b.emit(kind, [*sources, data], type.shape, attrs), type)
 
 
@@ -103,9 +96,10 @@ def compare_exchange(r: Reader) -> None:
     sources, type = _target(r, 3, writes=True)
     r.expect_result(type)
     kind = op.deref_atomic_swap if len(sources) == 1 else op.image_deref_atomic_swap
-    attrs: Attrs = {"atomic_op": "cmpxchg", **_ordering(r.scope(4), r.literal(5))}
-    if r.literal(6):
-        attrs["unequal_semantics"] = r.literal(6)
+    attrs: Attrs = {"atomic_op": "cmpxchg", **read_ordering(r, 4)}
+    unequal = r.settable(6, _STRONGEST)
+    if unequal:
+        attrs["unequal_semantics"] = unequal
     r.define(
         r.b.emit(kind, [*sources, _data(r, 8, type), _data(r, 7, type)], type.shape, attrs), type
     )
@@ -115,10 +109,10 @@ def load(r: Reader) -> None:
     sources, type = _target(r, 3, writes=False)
     r.expect_result(type)
     kind = op.deref_atomic_load if len(sources) == 1 else op.image_deref_atomic_load
-    r.define(r.b.emit(kind, sources, type.shape, _ordering(r.scope(4), r.literal(5))), type)
+    r.define(r.b.emit(kind, sources, type.shape, read_ordering(r, 4)), type)
 
 
 def store(r: Reader) -> None:
     sources, type = _target(r, 1, writes=True)
     kind = op.deref_atomic_store if len(sources) == 1 else op.image_deref_atomic_store
-    r.b.emit(kind, [*sources, _data(r, 4, type)], NO_VALUE, _ordering(r.scope(2), r.literal(3)))
+    r.b.emit(kind, [*sources, _data(r, 4, type)], NO_VALUE, read_ordering(r, 2))

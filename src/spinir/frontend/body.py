@@ -22,7 +22,8 @@ from spinir.frontend import (
 )
 from spinir.frontend.reader import Reader
 from spinir.frontend.rules import Rule
-from spinir.nir.types import FLOAT, INT, UINT
+from spinir.nir import op
+from spinir.nir.types import FLOAT, INT, UINT, VOID
 from spinir.spirv import opcodes as spv
 
 Handler = Callable[[Reader], None]
@@ -125,6 +126,8 @@ _HANDLERS: Final[dict[int, Handler]] = {
     spv.OpCooperativeMatrixStoreTensorNV: cooperative.access_tensor,
 }
 
+_FIRST_EXTENSION: Final = 4096
+
 # The rule of each opcode that has been met and has no handler.
 _RULES: Final[list[Rule | None]] = [None] * 0x2000
 
@@ -163,7 +166,29 @@ def _translate_other(r: Reader, opcode: int) -> None:
         subgroup.reduce(r)
     else:
         rule = rules.for_opcode(opcode)
+        if rule is None or opcode >= _FIRST_EXTENSION or opcode == spv.OpCopyMemorySized:
+            from spinir.frontend import rare
+
+            if opcode in rare.HANDLERS:
+                rare.HANDLERS[opcode](r)
+                return
         if rule is None:
             r.misplaced("in a block")
         _RULES[opcode] = rule
         tabled.translate(r, rule)
+
+
+def leave(r: Reader) -> None:
+    """Translate the terminator at hand, which is no branch."""
+    b, opcode = r.b, r.opcode
+    if opcode == spv.OpReturn or opcode == spv.OpReturnValue:
+        if opcode == spv.OpReturnValue:
+            calls.return_value(r)
+        elif b.function.return_type.kind != VOID:
+            r.fail(f"the function must return a value of {b.function.return_type!r}")
+        b.jump(op.return_)
+    elif opcode == spv.OpUnreachable:
+        b.jump(op.unreachable)
+    else:
+        translate(r, r.at, r.at + r.count)
+        b.jump(op.halt)

@@ -65,8 +65,16 @@ def load_parameters(r: Reader, routine: Routine, function: Function) -> None:
             for name in ("Volatile", "Coherent"):
                 if value.op is op.deref_cast and decorations.has(parameter.decorations, name):
                     value.set_attrs({name.lower(): True})
+            if r.is_kernel and type.kind == types.POINTER and _is_by_value(parameter):
+                value = b.copy_deref(aggregates.temporary(r, "by_value", type.element), value).a
+                value = typed(b, value, type)
             r.define(value, type)
         index += 1
+
+
+def _is_by_value(parameter: Variable) -> bool:
+    """Whether a pointer stands for a copy that the function may change."""
+    return any(each.operands == ["ByVal"] for each in parameter.decorations)
 
 
 def call(r: Reader) -> None:

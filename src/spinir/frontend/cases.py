@@ -21,14 +21,22 @@ class Case:
         self.is_fallen_into = False
 
 
+def literals_of(r: Reader, header: Label, bits: int) -> list[tuple[int, Label]]:
+    """The literals of the OpSwitch at hand, each with its target."""
+    found: list[tuple[int, Label]] = []
+    width = header.case_words
+    for position in range(3, r.count, width + 1):
+        literal = r.word(position) | (r.word(position + 1) << 32 if width == 2 else 0)
+        found.append((literal & ((1 << bits) - 1), r.label(position + width)))
+    return found
+
+
 def chains_of(r: Reader, header: Label, bits: int) -> list[list[Case]]:
     """The runs of cases that fall one into the next. The run with the default comes last."""
     cases = {target: Case(target) for target in scan.successors(r, header)}
     cases[r.label(2)].is_default = True
-    width = header.case_words
-    for position in range(3, r.count, width + 1):
-        literal = r.word(position) | (r.word(position + 1) << 32 if width == 2 else 0)
-        cases[r.label(position + width)].literals.append(literal & ((1 << bits) - 1))
+    for literal, target in literals_of(r, header, bits):
+        cases[target].literals.append(literal)
     inner = [target for target in cases if not target.is_exit]
     if any(target.predecessors > 1 + int(target.is_loop_header) for target in inner):
         seen: set[Label] = set()

@@ -35,7 +35,7 @@ def translate_function(r: Reader, routine: Routine) -> None:
     r.prologue.instrs = []
     flow = _Flow(r, routine.labels[0])
     calls.load_parameters(r, routine, function)
-    flow.run()
+    flow.run(routine)
     first = block_at(function.body, 0)
     first.instrs = r.prologue.instrs + first.instrs
     if flow.has_escapes:
@@ -68,12 +68,18 @@ class _Flow:
         self.has_escapes = False
         self.forward_predecessors: dict[Label, int] = {}
 
-    def run(self) -> None:
+    def run(self, routine: Routine) -> None:
         entry = self.entry
         if entry.predecessors or entry.phis_end or entry.is_loop_header:
             self.r.seek(entry.end)
             self.r.fail("the first block of a function cannot be branched to, or have phis")
-        self.arrive(self.follow(self.block(entry, None), None), None)
+        if self.r.is_structured:
+            self.arrive(self.follow(self.block(entry, None), None), None)
+        else:
+            from spinir.frontend import unstructured
+
+            unstructured.translate(self.r, routine, self.edges)
+            self.has_escapes = True
         self.edges.close_all()
 
     def follow(self, edge: Edge | None, stop: Label | None) -> Edge | None:
@@ -126,17 +132,7 @@ class _Flow:
             return self.conditional(label, test, yes, no, stop)
         if opcode == spv.OpSwitch:
             return self.switch(label)
-        if opcode == spv.OpReturn or opcode == spv.OpReturnValue:
-            if opcode == spv.OpReturnValue:
-                calls.return_value(r)
-            elif b.function.return_type.kind != types.VOID:
-                r.fail(f"the function must return a value of {b.function.return_type!r}")
-            b.jump(op.return_)
-        elif opcode == spv.OpUnreachable:
-            b.jump(op.unreachable)
-        else:
-            body.translate(r, label.end, label.end + r.count)
-            b.jump(op.halt)
+        body.leave(r)
         return None
 
     def conditional(

@@ -1,5 +1,7 @@
 """Constants. Operations on specialisation constants are taken apart into scalar expressions."""
 
+from typing import Final
+
 from spinir.frontend import rules
 from spinir.frontend.reader import Reader
 from spinir.limits import MAX_CONSTANT_DEPTH
@@ -8,6 +10,8 @@ from spinir.nir.constants import Constant
 from spinir.nir.ir import Instr
 from spinir.nir.types import Type
 from spinir.spirv import opcodes
+
+_MOST_PARTS: Final = 0xFFFF
 
 
 def declare(r: Reader) -> bool:
@@ -127,8 +131,8 @@ def _index(r: Reader, whole: Constant, position: int) -> int:
 
 
 def _parts(r: Reader, whole: Constant) -> list[Constant]:
-    if whole.length > 0xFFFF:
-        r.refuse("computing on a constant of more than 65,535 parts")
+    if whole.length > _MOST_PARTS:
+        r.refuse(f"computing on a constant of more than {_MOST_PARTS:,} parts")
     return [whole.part(index) for index in range(whole.length)]
 
 
@@ -159,6 +163,14 @@ def _shuffled(r: Reader, type: Type) -> Constant:
     return constants.composite(type, parts)
 
 
+def _count_scalars(type: Type, known: dict[Type, int]) -> int:
+    if type.kind == types.STRUCT:
+        if type not in known:
+            known[type] = sum([_count_scalars(member.type, known) for member in type.members]) + 1
+        return known[type]
+    return type.length * _count_scalars(type.element, known) if type.length else 1
+
+
 def _selected(r: Reader, test: Constant, a: Constant, b: Constant) -> Constant:
     type = a.type
     is_vector = test.type.kind == types.VECTOR
@@ -166,11 +178,13 @@ def _selected(r: Reader, test: Constant, a: Constant, b: Constant) -> Constant:
         r.wrong_type(4, "a boolean for each component")
     if type.kind == types.SCALAR:
         return constants.expression(type, op.bcsel, [test, a, b])
-    if type.kind > types.MATRIX:
+    if _count_scalars(type, {}) > _MOST_PARTS:
+        r.refuse(f"computing on a constant of more than {_MOST_PARTS:,} parts")
+    if type.kind > types.STRUCT or type.symbolic_length is not None:
         r.refuse(f"selecting between constants of {type!r}")
     parts = [
-        _selected(r, test.part(index) if is_vector else test, a.part(index), b.part(index))
-        for index in range(type.length)
+        _selected(r, test.part(index) if is_vector else test, part, b.part(index))
+        for index, part in enumerate(_parts(r, a))
     ]
     return constants.composite(type, parts)
 
@@ -197,7 +211,9 @@ def _computed(r: Reader, opcode: int, type: Type) -> Constant:
         return _converted(r, r.constant(4), type)
     rule = rules.for_opcode(opcode)
     if rule is None or rule.members or not rule.ops[0].has_evaluator:
-        r.refuse(f"opcode {opcode} on specialisation constants")
+        from spinir.frontend import kernel_constants
+
+        return kernel_constants.operation(r, opcode)
     operands = [r.constant(position) for position in range(4, r.count)]
     kind = rule.ops[0]
     if len(operands) != 2 or not rule.fits_plainly(type, operands[0].type, operands[1].type):

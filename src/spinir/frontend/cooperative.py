@@ -1,10 +1,10 @@
-"""Cooperative matrices: KHR's, and NV's with tensor addressing."""
+"""Cooperative matrices: KHR's, NV's first ones, and NV's with tensor addressing."""
 
 from spinir.frontend import calls, memory, rules
 from spinir.frontend.reader import Reader
 from spinir.frontend.rules import Rule
-from spinir.nir import op, types
-from spinir.nir.ir import Instr
+from spinir.nir import constants, op, types
+from spinir.nir.ir import Attrs, Instr
 from spinir.nir.types import NO_VALUE, Type
 from spinir.spirv import opcodes
 
@@ -58,6 +58,29 @@ def check(r: Reader, instr: Instr) -> None:
             _opaque(r, position, types.COOPMAT)
 
 
+def declare_type_nv(r: Reader) -> None:
+    """It is one of KHR's for any use, so that all else works on both."""
+    element = r.type(2)
+    r.end_at(6)
+    if element.kind != types.SCALAR or element.base == types.BOOL:
+        r.wrong_kind(2, "a numeric scalar type")
+    for position in range(3, 6):
+        if r.type_of(position).length or not r.type_of(position).base & types.ANY_INT:
+            r.wrong_type(position, "an integer scalar")
+    parameters = [r.constant(3), r.constant(4), r.constant(5), constants.uint(types.ANY_USE)]
+    r.entities[r.new_id(1)] = types.opaque(types.COOPMAT, element, parameters)
+
+
+def multiply_add_nv(r: Reader) -> None:
+    """NV's types say which integers have a sign, where KHR's operands do."""
+    r.end_at(6)
+    sources = [_opaque(r, position, types.COOPMAT) for position in range(3, 6)]
+    matrices = zip("A B C Result".split(), [*map(r.type_of, range(3, 6)), _result(r)], strict=True)
+    signed = [f"Matrix{x}SignedComponentsKHR" for x, m in matrices if m.element.base == types.INT]
+    attrs: Attrs = {"operands": "|".join(signed) or "None"}
+    r.define(r.b.emit(op.cmat_muladd, sources, r.type().shape, attrs), r.type())
+
+
 def length(r: Reader) -> None:
     if not is_matrix(r.type(3)):
         r.wrong_kind(3, "a cooperative matrix type")
@@ -68,6 +91,14 @@ def length(r: Reader) -> None:
 
 def _addressing(r: Reader, position: int) -> list[Instr]:
     """The layout, and the stride that may follow it."""
+    if (
+        r.opcode == opcodes.OpCooperativeMatrixLoadNV
+        or r.opcode == opcodes.OpCooperativeMatrixStoreNV
+    ):
+        r.expect(position + 1, types.BOOL_TYPE)
+        choices = [r.constant(position + 1), constants.uint(1), constants.uint(0)]
+        by_columns = r.b.constant(constants.expression(types.UINT_TYPE, op.bcsel, choices))
+        return [by_columns, r.numbers(position, types.ANY_INT, 1)]
     r.constant(position)
     layout = r.numbers(position, types.ANY_INT, 1)
     if layout.shape.bits != 32:
@@ -77,13 +108,16 @@ def _addressing(r: Reader, position: int) -> list[Instr]:
 
 
 def load(r: Reader) -> None:
-    instr = r.b.emit(op.cmat_load, [r.pointer(3), *_addressing(r, 4)], _result(r).shape)
+    start = memory.viewed(r, 3, _result(r).element)
+    instr = r.b.emit(op.cmat_load, [start, *_addressing(r, 4)], r.type().shape)
     r.end_at(memory.read_access(r, instr, 6))
     r.define(instr, r.type())
 
 
 def store(r: Reader) -> None:
-    sources = [memory.writable(r, 1), _opaque(r, 2, types.COOPMAT), *_addressing(r, 3)]
+    memory.writable(r, 1)
+    matrix = _opaque(r, 2, types.COOPMAT)
+    sources = [memory.viewed(r, 1, r.type_of(2).element), matrix, *_addressing(r, 3)]
     r.end_at(memory.read_access(r, r.b.emit(op.cmat_store, sources, NO_VALUE), 5))
 
 

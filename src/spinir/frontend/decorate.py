@@ -5,9 +5,10 @@ from typing import Final
 from mypy_extensions import i64
 
 from spinir.frontend.reader import Reader, member_key
-from spinir.nir import ir
+from spinir.nir import ir, types
+from spinir.nir.constants import UNDEFINED, Constant
 from spinir.nir.decorations import Decoration, Operand
-from spinir.nir.types import Type
+from spinir.nir.types import Member, Type
 from spinir.spirv import grammar, opcodes
 
 _FLAGS: Final = {
@@ -49,8 +50,8 @@ def read_enumerant(
 def _operand(r: Reader, kind: str, position: int) -> Operand:
     if kind.startswith("Id"):
         entity = r.entity(position)
-        if isinstance(entity, Type):
-            return entity.name  # only FPFastMathDefault has a type, and that is a scalar
+        if isinstance(entity, Type):  # a scalar, or else an array of node payloads
+            return entity.name or Constant(UNDEFINED, entity)
         return entity if isinstance(entity, str) else r.constant(position)
     return read_literal(r, kind, position)
 
@@ -129,9 +130,45 @@ def apply_by_id(r: Reader) -> None:
     if isinstance(target, ir.Variable):
         target.decorations = [*target.decorations, decoration]
     elif isinstance(target, Type):
-        r.refuse(f"the decoration {decoration.name} on a type")
+        if not target.is_aggregate:
+            r.refuse(f"the decoration {decoration.name} on a type that is no struct or array")
+        _require_acyclic(r, target, decoration)
+        target.decorations = [*target.decorations, decoration]
     else:
         _decorate(r, r.id(1), decoration)
+
+
+def apply_to_member_by_id(r: Reader) -> None:
+    struct, index, decoration = r.type(1), r.word(2), read_decoration(r, 3)
+    if struct.kind != types.STRUCT or index >= struct.length:
+        r.wrong_kind(1, f"a struct with a member {index}")
+    _require_acyclic(r, struct, decoration)
+    member = struct.members[index]
+    member.decorations = [*member.decorations, decoration]
+
+
+def _require_acyclic(r: Reader, target: Type, decoration: Decoration) -> None:
+    """What a type's decoration names must not lead back to that type."""
+    pending: list[Type | Constant] = [*_constants_of([decoration])]
+    seen: set[Type | Constant] = set()
+    while pending:
+        item = pending.pop()
+        if item is target:
+            r.fail(f"the decoration {decoration.name} leads back to the type that it is on")
+        if item in seen:
+            continue
+        seen.add(item)
+        if isinstance(item, Constant):
+            pending.append(item.type)
+        elif item.is_aggregate:
+            members = item.members if item.kind == types.STRUCT else [Member("", item.element, [])]
+            pending += _constants_of(item.decorations)
+            for member in members:
+                pending += [member.type, *_constants_of(member.decorations)]
+
+
+def _constants_of(decorations: list[Decoration]) -> list[Constant]:
+    return [each for found in decorations for each in found.operands if isinstance(each, Constant)]
 
 
 def apply_group(r: Reader) -> None:

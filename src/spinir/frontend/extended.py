@@ -1,4 +1,4 @@
-"""Extended instruction sets: GLSL.std.450, AMD's four, and the non-semantic ones."""
+"""Extended instruction sets: GLSL.std.450, OpenCL.std, AMD's four, and the non-semantic ones."""
 
 from typing import Final
 
@@ -13,6 +13,7 @@ from spinir.spirv import grammar
 
 _PREFIXES: Final = {
     "GLSL.std.450": "GLSL",
+    "OpenCL.std": "CL",
     "SPV_AMD_gcn_shader": "AMD",
     "SPV_AMD_shader_ballot": "AMD",
     "SPV_AMD_shader_explicit_vertex_parameter": "AMD",
@@ -60,6 +61,11 @@ def translate(r: Reader) -> None:
     if info is None:
         r.fail(f"{found.name} has no instruction {r.word(4)}")
     name = info.name
+    if found.prefix == "CL":
+        from spinir.frontend import opencl
+
+        opencl.translate(r, name)
+        return
     if name == "Modf" or name == "Frexp":
         name += "Struct"
     rule = rules.named(f"{found.prefix}.{name}")

@@ -30,12 +30,13 @@ class _Access:
         if r.type_of(position).kind != kind:
             r.wrong_type(position, "an image" if kind == types.IMAGE else "a sampled image")
         self.info: ImageInfo = r.type_of(position).image
-        image, sampler = _pair(r, position)
+        image, sampler = pair(r, position)
         self.sources = {"texture_deref": image}
         if kind == types.SAMPLED_IMAGE:
             self.sources["sampler_deref"] = sampler
         self.attrs: Attrs = {}
         self.flags = 0
+        self.offsets: list[Instr] = []  # of a gather, if they are not constant
         self.extension = 0  # INT or UINT, if an operand says how texels widen
 
     def read_coordinate(
@@ -89,9 +90,15 @@ class _Access:
         r, type = self.r, self.r.type_of(position)
         if type.kind != types.ARRAY or type.length != 4 or type.element.shape.components != 2:
             r.wrong_type(position, "an array of four vectors of 2")
-        if isinstance(r.entity(position), Aggregate):
-            r.refuse("a gather at four offsets that are not constant")
-        self.attrs["tg4_offsets"] = r.constant(position)
+        if not type.element.base & types.ANY_INT or "Gather" not in r.title:
+            r.fail("four offsets must be integers, and only a gather takes them")
+        offsets = aggregates.operand(r, position)
+        assert isinstance(offsets, Aggregate)
+        if offsets.constant is not None:
+            self.attrs["tg4_offsets"] = offsets.constant
+        else:
+            parts = [aggregates.part(r, offsets, index) for index in range(4)]
+            self.offsets = [part for part in parts if isinstance(part, Instr)]
 
     def scalar_type(self, texel: Type) -> Type:
         if texel.kind > types.VECTOR or not texel.base & _NUMBER or texel.length > 4:
@@ -110,7 +117,10 @@ class _Access:
             if name not in ("texture_deref", "coord", "ms_index", "lod", "offset"):
                 r.fail(f"{r.title} cannot take the operand {name}")
         if "offset" in sources:
-            r.refuse("an offset on a storage image")
+            b, coord = r.b, sources["coord"]
+            steps = b.channels(b.resize(op.i2i, sources["offset"], coord.shape.bits))
+            steps += [b.imm_int(0, coord.shape.bits)] * (coord.shape.components - len(steps))
+            sources["coord"] = b.iadd(coord, b.vec(steps))
         sample = sources.get("ms_index") or r.undefined(types.SHAPE_32)
         level = sources.get("lod") or r.integer(0)
         instr = Instr(kind, NO_VALUE if data else texel.shape)
@@ -123,7 +133,7 @@ class _Access:
         return self.r.b.add(instr)
 
 
-def _pair(r: Reader, position: int) -> tuple[Instr, Instr]:
+def pair(r: Reader, position: int) -> tuple[Instr, Instr]:
     entity = r.entity(position)
     if isinstance(entity, ImageAndSampler):
         r.require_open([entity.image, entity.sampler])
@@ -159,10 +169,10 @@ def combine(r: Reader) -> None:
         r.wrong_result("a sampled image")
     r.expect(3, result.element)
     r.expect(4, types.SAMPLER_TYPE)
-    pair = ImageAndSampler(r.value(3), r.value(4))
-    for deref in (pair.image, pair.sampler):
+    both = ImageAndSampler(r.value(3), r.value(4))
+    for deref in (both.image, both.sampler):
         deref.flags |= r.flags.get(r.id(2), 0) & ir.NON_UNIFORM
-    r.define_entity(pair, result)
+    r.define_entity(both, result)
 
 
 def image_of(r: Reader) -> None:
@@ -177,8 +187,7 @@ def sample(r: Reader) -> None:
     """Every OpImage[Sparse]Sample* and Gather. The name says which operands it has."""
     name, access = r.title, _Access(r, 3, types.SAMPLED_IMAGE)
     sources, is_sparse, is_gather = access.sources, "Sparse" in name, "Gather" in name
-    is_kernel = r.shader.stage is modes.KERNEL
-    access.read_coordinate(4, _NUMBER if is_kernel else types.FLOAT, int("Proj" in name))
+    access.read_coordinate(4, _NUMBER if r.is_kernel else types.FLOAT, int("Proj" in name))
     if "Dref" in name:
         sources["comparator"] = r.numbers(5, types.FLOAT, 1)
     elif is_gather:
@@ -197,11 +206,32 @@ def sample(r: Reader) -> None:
 
 def _define_texel(r: Reader, access: _Access, kind: Op, is_sparse: bool, components: int) -> None:
     texel = _texel_type(r, is_sparse)
-    if texel.shape.components != components:
+    is_depth = r.is_kernel and access.info.depth == 1 and texel.kind == types.SCALAR
+    if texel.shape.components != components and not is_depth:
         r.wrong_result("a scalar" if components == 1 else "a vector of 4")
     if is_sparse:
         access.attrs["sparse"] = True
-    _define(r, access.emit_tex(kind, texel), is_sparse)
+    if access.offsets:
+        _gather_at_offsets(r, access, texel, is_sparse)
+    else:
+        _define(r, access.emit_tex(kind, texel), is_sparse)
+
+
+def _gather_at_offsets(r: Reader, access: _Access, type: Type, is_sparse: bool) -> None:
+    """A gather at each offset, of which the last component is the texel that the offset names."""
+    b = r.b
+    gathers: list[Instr] = []
+    for offset in access.offsets:
+        access.sources["offset"] = offset
+        gathers.append(access.emit_tex(op.tg4, type))
+    texel = b.vec([b.channel(gather, 3) for gather in gathers])
+    if not is_sparse:
+        r.define(texel, type)
+        return
+    code = b.sparse_residency_code(gathers[0])
+    for gather in gathers[1:]:
+        code = b.bcsel(b.is_sparse_texels_resident(code), b.sparse_residency_code(gather), code)
+    aggregates.define(r, aggregates.of_parts(r, r.type(), [code, texel]), r.type())
 
 
 def fetch(r: Reader) -> None:
@@ -234,15 +264,21 @@ def write(r: Reader) -> None:
 
 
 def texel_pointer(r: Reader) -> None:
-    image, result = r.pointer(3), r.type()
+    define_texel_pointer(r, r.pointer(3), 3)
+
+
+def define_texel_pointer(r: Reader, image: Instr, position: int) -> None:
+    """`position` is that of the image, and the coordinate and the sample follow it."""
+    result = r.type()
     if image.type.kind != types.IMAGE:
-        r.wrong_type(3, "a pointer to an image")
+        r.wrong_type(position, "a pointer to an image")
     if result.kind != types.POINTER or result.mode is not modes.TEXEL:
         r.wrong_result("a pointer into Image")
     image = aggregates.argument(r, aggregates.load(r, image))
     image.flags |= r.flags.get(r.id(2), 0) & ir.NON_UNIFORM
     image.index = image.index or r.serial
-    sources = [image, r.numbers(4, types.ANY_INT), r.numbers(5, types.ANY_INT, 1)]
+    coord = r.numbers(position + 1, types.ANY_INT)
+    sources = [image, coord, r.numbers(position + 2, types.ANY_INT, 1)]
     r.define_entity(TexelPointer(sources), result)
 
 

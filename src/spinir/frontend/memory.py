@@ -1,5 +1,7 @@
 """Variables, access chains, loads, stores and copies."""
 
+from typing import Final
+
 from mypy_extensions import i64
 
 from spinir.frontend import aggregates
@@ -12,33 +14,44 @@ from spinir.nir.ir import Instr, Variable
 from spinir.nir.types import Type
 from spinir.spirv import opcodes
 
+_SECOND_CLASSES: Final = {
+    modes.SSBO: "Uniform",
+    modes.GLOBAL: "CrossWorkgroup",
+    modes.CONSTANT: "UniformConstant",
+}
 
-def _variable(r: Reader, pointer: Type) -> Variable:
+
+def _variable(r: Reader, pointer: Type, initializer: i64) -> Variable:
+    """`initializer` is the position of the optional last operand."""
     if pointer.kind != types.POINTER or pointer.element.kind == types.VOID:
         r.wrong_result("a pointer")
-    r.end_at(5)
+    r.end_at(initializer + 1)
     id = r.id(2)
     variable = Variable(r.names.get(id, ""), pointer.element, pointer.mode)
     found = r.decorations.get(id)
     if found is not None:
         variable.decorations = found.copy()
-    if r.count == 5:
-        r.expect(4, variable.type)
+    if r.count > initializer:
+        r.expect(initializer, variable.type)
     return variable
 
 
-def declare_global(r: Reader) -> Variable:
-    variable = _variable(r, r.type())
+def declare_global(r: Reader, pointer: Type, initializer: i64) -> Variable:
+    variable = _variable(r, pointer, initializer)
     mode = variable.mode
     stated = r.enumerant("StorageClass", 3).name
-    if stated != mode.storage_class and not (mode is modes.SSBO and stated == "Uniform"):
+    if stated != mode.storage_class and stated != _SECOND_CLASSES.get(mode):
         r.fail(f"the variable is in {stated}, but its type points to {mode.storage_class}")
-    if mode is modes.FUNCTION_TEMP or mode is modes.GLOBAL or mode is modes.TEXEL:
+    if stated in ("Function", "PhysicalStorageBuffer", "Image", "Generic"):
         r.fail(f"a variable outside functions cannot be in {stated}")
-    if r.count == 5:
-        if isinstance(r.entity(4), Variable):
-            r.refuse("a global variable that starts as the address of another")
-        variable.initializer = r.constant(4)
+    if r.count > initializer:
+        other = r.entity(initializer)
+        if isinstance(other, Variable) and r.type_of(initializer).kind == types.SAMPLER:
+            variable.decorations += other.decorations  # a literal sampler
+        elif isinstance(other, Variable) and not r.address_bits:
+            r.pointer_initializers[r.id(2)] = r.id(initializer)
+        else:
+            variable.initializer = r.constant(initializer)
     r.define_entity(variable, r.type())
     return variable
 
@@ -47,16 +60,20 @@ def declare_local(r: Reader) -> None:
     pointer = r.type()
     if pointer.kind == types.POINTER and pointer.element.kind == types.VOID:
         return  # it holds the result of a void function for some front ends, and has no uses
-    variable = _variable(r, pointer)
+    add_local(r, pointer, 4)
+
+
+def add_local(r: Reader, pointer: Type, initializer: i64) -> None:
+    variable = _variable(r, pointer, initializer)
     if variable.mode is not modes.FUNCTION_TEMP:
         r.fail("a variable in a function must be in the storage class Function")
     if variable.type.is_aggregate:
         require_sized(r, variable.type)
     r.b.function.locals.append(variable)
     deref = r.b.deref_var(variable)
-    r.define(deref, pointer)
-    if r.count == 5:
-        aggregates.store(r, deref, aggregates.operand(r, 4))
+    r.define(deref, pointer if initializer == 4 else r.type())
+    if r.count > initializer:
+        aggregates.store(r, deref, aggregates.operand(r, initializer))
 
 
 def access_chain(r: Reader) -> None:
@@ -67,7 +84,7 @@ def access_chain(r: Reader) -> None:
         deref = b.deref_ptr_as_array(start, r.numbers(4, types.ANY_INT, 1))
         first = 5
     for position in range(first, r.count):
-        deref = _step(r, deref, position)
+        deref = step(r, deref, position)
         if r.opcode == opcodes.OpInBoundsAccessChain:
             deref.flags |= ir.IN_BOUNDS
     if result.kind != types.POINTER or (
@@ -79,7 +96,7 @@ def access_chain(r: Reader) -> None:
     r.define(deref, result)
 
 
-def _step(r: Reader, parent: Instr, position: i64) -> Instr:
+def step(r: Reader, parent: Instr, position: i64) -> Instr:
     type = parent.type
     if type.kind == types.STRUCT:
         member = r.entity(position)
@@ -125,9 +142,24 @@ def read_access(r: Reader, instr: Instr, position: int) -> int:
     return after
 
 
+def recast(r: Reader, deref: Instr, type: Type) -> Instr:
+    cast = r.b.deref_cast(deref, type, deref.mode)
+    cast.flags = deref.flags & ir.NON_UNIFORM
+    return cast
+
+
+def viewed(r: Reader, position: i64, type: Type) -> Instr:
+    """A pointer, which is taken to lead to this type if it is untyped."""
+    deref = r.pointer(position)
+    if deref.type is type or r.type_of(position).element.kind != types.VOID:
+        return deref
+    return recast(r, deref, type)
+
+
 def load(r: Reader) -> None:
     result, deref = r.type(), r.pointer(3)
     if result is not deref.type:
+        deref = viewed(r, 3, result)
         r.expect_result(deref.type)
     if result.kind <= types.MATRIX:
         instr = r.b.load_deref(deref)
@@ -158,7 +190,9 @@ def writable(r: Reader, position: i64) -> Instr:
 
 def store(r: Reader) -> None:
     deref = writable(r, 1)
-    r.expect(2, deref.type)
+    if r.type_of(2) is not deref.type:
+        deref = viewed(r, 1, r.type_of(2))
+        r.expect(2, deref.type)
     if deref.type.kind <= types.MATRIX:
         instr: Instr | None = r.b.store_deref(deref, r.value(2))
     else:
@@ -169,6 +203,8 @@ def store(r: Reader) -> None:
 
 def copy_memory(r: Reader) -> None:
     target, source = writable(r, 1), r.pointer(2)
+    type = source.type if r.type_of(1).element.kind == types.VOID else target.type
+    target, source = viewed(r, 1, type), viewed(r, 2, type)
     if not types.matches(target.type, source.type):
         r.wrong_type(2, f"a pointer to {target.type!r}")
     require_sized(r, target.type)
@@ -177,10 +213,14 @@ def copy_memory(r: Reader) -> None:
 
 
 def array_length(r: Reader) -> None:
-    result, block, member = r.type(), r.pointer(3), r.word(4)
-    type = block.type
+    define_length(r, r.pointer(3), 3)
+
+
+def define_length(r: Reader, block: Instr, position: i64) -> None:
+    """`position` is that of the block, and the member follows it."""
+    result, type, member = r.type(), block.type, r.word(position + 1)
     if type.kind != types.STRUCT or member >= type.length or not type.part(member).is_runtime_array:
-        r.wrong_type(3, f"a pointer to a struct whose member {member} is a runtime array")
+        r.wrong_type(position, f"a pointer to a struct whose member {member} is a runtime array")
     _require_scalar(r, result, types.ANY_INT)
     array = r.b.deref_struct(block, member)
     r.define(r.b.emit(op.deref_buffer_array_length, [array], result.shape), result)
@@ -192,7 +232,9 @@ def compare_pointers(r: Reader) -> None:
         r.wrong_type(4, repr(r.type_of(3)))
     if r.opcode == opcodes.OpPtrDiff:
         _require_scalar(r, result, types.ANY_INT)
-        start = r.b.deref_cast(a, a.type, a.mode, r.type_of(3).stride)
+        is_untyped = r.type_of(3).element.kind == types.VOID  # then it counts bytes
+        start = r.b.deref_cast(a, r.type_of(3).element if is_untyped else a.type, a.mode)
+        start.imm = 1 if is_untyped else r.type_of(3).stride
         r.define(r.b.emit(op.deref_ptr_diff, [start, b], result.shape), result)
     else:
         r.expect_result(types.BOOL_TYPE)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from mypy_extensions import i64
 
@@ -14,11 +14,15 @@ from spinir.frontend.reader import Reader, member_key
 from spinir.frontend.support import CAPABILITIES
 from spinir.nir import constants as nir_constants
 from spinir.nir import decorations, modes, system_values, types
+from spinir.nir.builder import Builder
 from spinir.nir.constants import Constant
-from spinir.nir.ir import Shader, Variable
+from spinir.nir.ir import Shader, Variable, block_at
 from spinir.profiles import Profile
 from spinir.spirv import binary
 from spinir.spirv import opcodes as spv
+from spinir.spirv.grammar import implied_capabilities
+
+_ADDRESS_BITS: Final = {"Physical32": 32, "Physical64": 64}
 
 
 @final
@@ -48,13 +52,13 @@ class Module:
             elif opcode == spv.OpTypePointer:
                 type_declarations.declare(r)
             elif opcode == spv.OpVariable:
-                self._variables[r.id(2)] = memory.declare_global(r)
+                self._variables[r.id(2)] = memory.declare_global(r, r.type(), 4)
             elif opcode == spv.OpFunction:
                 self._routines.append(scan.scan_function(r))
             elif not (
                 constants.declare(r) or self._read_preamble() or type_declarations.declare(r)
             ):
-                r.misplaced("outside a function")
+                self._read_rare()
             at = r.at + r.count
         if not self._has_memory_model:
             r.fail("the module ends without an OpMemoryModel")
@@ -69,8 +73,21 @@ class Module:
             r.seek(word)
             if r.opcode == spv.OpDecorateId:
                 decorate.apply_by_id(r)
+            elif r.opcode == spv.OpMemberDecorateIdEXT:
+                decorate.apply_to_member_by_id(r)
             else:
                 self._read_execution_mode()
+
+    def _read_rare(self) -> None:
+        r = self._r
+        if r.opcode == spv.OpMemberDecorateIdEXT:
+            self._deferred.append(r.at)
+            return
+        from spinir.frontend import rare
+
+        variable = rare.declare(r)
+        if variable is not None:
+            self._variables[r.id(2)] = variable
 
     def _read_preamble(self) -> bool:
         r = self._r
@@ -93,6 +110,10 @@ class Module:
             self._header.addressing_model = r.enumerant("AddressingModel", 1).name
             self._header.memory_model = r.enumerant("MemoryModel", 2).name
             self._has_memory_model = True
+            r.is_kernel = self._header.memory_model == "OpenCL"
+            declared = self._header.capabilities
+            r.is_structured = "Shader" in declared or "Shader" in implied_capabilities(declared)
+            r.address_bits = _ADDRESS_BITS.get(self._header.addressing_model, 0)
         elif opcode == spv.OpEntryPoint:
             self._read_entry_point()
         elif opcode in (spv.OpExecutionMode, spv.OpExecutionModeId, spv.OpDecorateId):
@@ -190,8 +211,24 @@ class Module:
             shader.functions.append(calls.function_of(r, routine))
         r.routine = r.b.location = None
         calls.reject_recursion(r)
+        if r.pointer_initializers:
+            self._store_addresses(shader)
         shader.variables = self._variables_of(entry) + list(r.constant_variables.values())
         return shader
+
+    def _store_addresses(self, shader: Shader) -> None:
+        """A variable that starts as the address of another gets it at the top of the shader."""
+        r = self._r
+        if shader.entrypoint is None:
+            raise Unsupported("error: a library's variable cannot start as the address of another")
+        b = Builder(shader, shader.entrypoint)
+        for id in reversed(r.pointer_initializers):  # so that one in use brings in what it names
+            variable, other = self._variables[id], self._variables[r.pointer_initializers[id]]
+            if variable in r.used_variables:
+                r.used_variables.add(other)
+                b.store_var(variable, b.deref_var(other))
+        first = block_at(shader.entrypoint.body, 0)
+        first.instrs = b.instrs + first.instrs
 
     def _new_shader(self, entry: EntryPoint | None) -> Shader:
         header = self._header
@@ -220,6 +257,10 @@ class Module:
         for id in entry.interface:
             if id not in self._variables:
                 r.fail(f"id {id} is in the entry point's interface, but is no global variable")
+        if "MeshShadingNV" in shader.capabilities and "MeshShadingEXT" in shader.capabilities:
+            # The stages do not say whose they are, so the capability must.
+            is_nv = r.enumerant("ExecutionModel", 1).name.endswith("NV")
+            shader.capabilities.remove("MeshShadingEXT" if is_nv else "MeshShadingNV")
         shader.entrypoint = calls.function_of(r, routine)
         shader.entrypoint.name = shader.entrypoint.name or entry.name
         for mode in entry.modes:
@@ -259,5 +300,8 @@ class Module:
             for id, variable in self._variables.items()
             if id in listed
             or variable in self._r.used_variables
+            or (
+                self._r.address_bits and decorations.has(variable.decorations, nir_constants.SYMBOL)
+            )
             or (is_sole and variable.mode.storage_class not in ("Input", "Output"))
         ]

@@ -46,6 +46,12 @@ class Reader:
         self.files: dict[str, SourceFile] = {}
         self.last_file = SourceFile("")  # the one whose text may be continued
 
+        self.is_kernel = False  # whether the memory model is OpenCL's
+        self.is_structured = True  # whether branches must follow the merges
+        self.address_bits = 0  # of every pointer, under physical addressing
+        self.kernel_layouts: dict[Type, list[int]] = {}
+        self.pointer_initializers: dict[int, int] = {}  # variables that start as another's address
+
         self.shader = Shader(modes.LIBRARY, "")
         self.b = Builder(self.shader, Function(""))
         self.prologue = Builder(self.shader, self.b.function)  # for the top of the function
@@ -157,9 +163,15 @@ class Reader:
 
     def constant(self, position: i64) -> Constant:
         entity = self.entities[self.id(position)]
-        if not isinstance(entity, Constant):
+        return entity if isinstance(entity, Constant) else self._address(position)
+
+    def _address(self, position: i64) -> Constant:
+        variable = self.entity(position)
+        if not self.address_bits or not isinstance(variable, Variable):
             self.wrong_kind(position, "a constant")
-        return entity
+        from spinir.frontend.kernel_constants import address_of
+
+        return address_of(variable, self.id(position), self.type_of(position))
 
     def literal(self, position: i64) -> int:
         """An operand that must be an integer constant, such as a scope."""
@@ -170,8 +182,21 @@ class Reader:
             self.refuse(f"a specialisation constant as operand {self.name_of(position)}")
         return constant.bits
 
-    def scope(self, position: i64) -> str:
-        value = self.literal(position)
+    def settable(self, position: i64, strongest: int) -> int | Constant:
+        """A scope or memory semantics. Where a kernel computes them, the strongest serve."""
+        entity = self.entity(position)
+        if isinstance(entity, Constant) and entity.symbolic:
+            self.numbers(position, types.ANY_INT, 1)
+            return entity
+        if self.is_kernel and not isinstance(entity, Constant):
+            self.numbers(position, types.ANY_INT, 1)
+            return strongest
+        return self.literal(position)
+
+    def scope(self, position: i64) -> str | Constant:
+        value = self.settable(position, 0)
+        if isinstance(value, Constant):
+            return value
         if value >= len(ir.SCOPES):
             self.fail(f"{value} is not a scope")
         return ir.SCOPES[value]

@@ -16,6 +16,7 @@ HALTS: Final = (
     spv.OpIgnoreIntersectionKHR,
     spv.OpTerminateRayKHR,
     spv.OpEmitMeshTasksEXT,
+    spv.OpAbortKHR,
 )
 
 

@@ -37,10 +37,21 @@ _BIT_COUNTS: Final = [
     op.ballot_bit_count_exclusive,
 ]
 _SWAPS: Final = [op.quad_swap_horizontal, op.quad_swap_vertical, op.quad_swap_diagonal]
+_OF_WORKGROUP: Final = {
+    op.vote_all: op.workgroup_vote_all,
+    op.vote_any: op.workgroup_vote_any,
+    op.read_invocation: op.workgroup_broadcast,
+    op.reduce: op.workgroup_reduce,
+    op.inclusive_scan: op.workgroup_inclusive_scan,
+    op.exclusive_scan: op.workgroup_exclusive_scan,
+}
 
 
 def _emit(r: Reader, kind: Op, positions: list[int]) -> Instr:
-    require_subgroup(r, 3)
+    if kind in _OF_WORKGROUP and "NonUniform" not in r.title and r.scope(3) == "WORKGROUP":
+        kind = _OF_WORKGROUP[kind]
+    else:
+        require_subgroup(r, 3)
     instr = rules.emit(r, rules.only(kind), r.type(), positions)
     r.define(instr, r.type())
     return instr

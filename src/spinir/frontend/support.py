@@ -55,6 +55,19 @@ CAPABILITIES: Final = frozenset(
     CooperativeMatrixKHR BFloat16CooperativeMatrixKHR Float8CooperativeMatrixEXT
     TensorAddressingNV CooperativeMatrixTensorAddressingNV CooperativeMatrixBlockLoadsNV
     CooperativeMatrixReductionsNV CooperativeMatrixConversionsNV
-    CooperativeMatrixPerElementOperationsNV
+    CooperativeMatrixPerElementOperationsNV CooperativeMatrixNV
+
+    UntypedPointersKHR DescriptorHeapEXT AbortKHR ConstantDataKHR SplitBarrierINTEL
+    MeshShadingNV RayTracingNV ShaderSMBuiltinsNV CoreBuiltinsARM ShaderEnqueueAMDX FragmentMaskAMD
+    FragmentShaderPixelInterlockEXT FragmentShaderSampleInterlockEXT
+    FragmentShaderShadingRateInterlockEXT
+    TileImageColorReadAccessEXT TileImageDepthReadAccessEXT TileImageStencilReadAccessEXT
+    TextureSampleWeightedQCOM TextureBoxFilterQCOM TextureBlockMatchQCOM
+    IntegerFunctions2INTEL SubgroupShuffleINTEL SubgroupBufferBlockIOINTEL
+    DotProductFloat16AccFloat32VALVE DotProductFloat16AccFloat16VALVE DotProductBFloat16AccVALVE
+    DotProductFloat8AccFloat32VALVE AtomicStorage AtomicStorageOps
+
+    Kernel Addresses GenericPointer Vector16 Float16Buffer ImageBasic ImageReadWrite ImageMipmap
+    LiteralSampler SubgroupDispatch
     """.split()
 )

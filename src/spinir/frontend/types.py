@@ -3,6 +3,7 @@
 from typing import Final
 
 from spinir.frontend.entities import FunctionType
+from spinir.frontend.kernel_layout import kernel_size
 from spinir.frontend.reader import Reader, handle_mode, member_key
 from spinir.limits import MAX_TYPE_DEPTH
 from spinir.nir import decorations, modes, types
@@ -17,7 +18,9 @@ _ENCODINGS: Final = {
     "Float8E5M2EXT": types.E5M2,
 }
 _OPAQUE_NAMES: Final = {spirv: name for name, spirv in types.OPAQUE_TYPES.items()}
+del _OPAQUE_NAMES["OpTypeBufferEXT"]  # which declares two
 _MODES: Final = {mode.storage_class: mode for mode in reversed(modes.MODES.values())}
+_MODES["CrossWorkgroup"] = modes.GLOBAL
 _MODES_SEEN: Final[dict[int, Mode]] = {}
 
 
@@ -25,9 +28,10 @@ def declare(r: Reader) -> bool:
     """Read the instruction at hand if it declares a type."""
     opcode = r.opcode
     if opcode == opcodes.OpTypePointer:
-        _pointer(r)
+        declare_pointer(r, r.type(3))
     elif opcode == opcodes.OpTypeForwardPointer:
-        r.entities[r.new_id(1)] = types.pointer(_mode(r, 2), types.VOID_TYPE)
+        mode = pointer_mode(r, 2, types.VOID_TYPE)
+        r.entities[r.new_id(1)] = types.pointer(mode, types.VOID_TYPE)
     elif opcode == opcodes.OpTypeFunction:
         parameters = [_data_type(r, position) for position in range(3, r.count)]
         r.entities[r.new_id(1)] = FunctionType(r.type(2), parameters)
@@ -43,7 +47,11 @@ def declare(r: Reader) -> bool:
 
 def _type(r: Reader, opcode: int) -> Type | None:
     if opcode == opcodes.OpTypeArray or opcode == opcodes.OpTypeRuntimeArray:
-        return _array(r)
+        array = _array(r)
+        for decoration in r.decorations_of(r.id(1)):
+            if decoration.name == "UTFEncodedKHR":
+                array.decorations = [decoration]
+        return array
     if opcode == opcodes.OpTypeStruct:
         return _struct(r)
     if opcode == opcodes.OpTypeVoid:
@@ -137,12 +145,22 @@ def _mode(r: Reader, position: int) -> Mode:
     return mode
 
 
-def _pointer(r: Reader) -> None:
-    mode, pointee = _mode(r, 2), r.type(3)
+def pointer_mode(r: Reader, position: int, pointee: Type) -> Mode:
+    """The mode of the storage class at `position`, which may hang on what is kept there."""
+    mode = _mode(r, position)
     if mode is modes.UNIFORM:
-        mode = handle_mode(pointee.without_arrays())
-    elif mode is modes.UBO and decorations.has(pointee.without_arrays().decorations, "BufferBlock"):
-        mode = modes.SSBO
+        inner = pointee.without_arrays()
+        if r.is_kernel and not inner.is_handle:
+            return modes.CONSTANT
+        return modes.HEAP if inner.kind == types.VOID else handle_mode(inner)
+    if mode is modes.UBO and decorations.has(pointee.without_arrays().decorations, "BufferBlock"):
+        return modes.SSBO
+    return mode
+
+
+def declare_pointer(r: Reader, pointee: Type) -> None:
+    mode = pointer_mode(r, 2, pointee)
+    stride = _stride(r) or (kernel_size(r, pointee) if r.is_kernel else 0)
     forward = r.entity(1)
     if isinstance(forward, Type) and forward.kind == types.POINTER:
         if forward.element.kind != types.VOID or forward.mode is not mode:
@@ -150,9 +168,9 @@ def _pointer(r: Reader) -> None:
         if pointee.without_arrays().kind != types.STRUCT and _leads_to(pointee, forward):
             r.fail("a pointer type can only lead back to itself through a struct")
         forward.element = pointee
-        forward.stride = _stride(r)
+        forward.stride = stride
         return
-    made = types.pointer(mode, pointee, _stride(r))
+    made = types.pointer(mode, pointee, stride)
     if pointee.kind == types.POINTER or pointee.kind == types.ARRAY:
         made.depth = pointee.depth + 1
         if made.depth > MAX_TYPE_DEPTH:

@@ -7,7 +7,7 @@ from spinir.nir.derefs import chain, is_decorated, root, variable_of
 from spinir.nir.ir import Instr, Variable
 from spinir.nir.modes import Mode
 
-_CHANGING_BUILTINS: Final = ("HelperInvocation", "RayTmaxKHR")
+_CHANGING_BUILTINS: Final = ("HelperInvocation", "RayTmaxKHR", "HitTNV")
 
 
 def is_buffer(mode: Mode) -> bool:
@@ -60,7 +60,8 @@ def shares_memory(variable: Variable) -> bool:
 
 def may_alias(one: Instr, other: Instr) -> bool:
     if one.mode is not other.mode:
-        return is_buffer(one.mode) and is_buffer(other.mode)
+        is_generic = one.mode is modes.GENERIC or other.mode is modes.GENERIC
+        return is_generic or (is_buffer(one.mode) and is_buffer(other.mode))
     start, other_start = root(one), root(other)
     if start.op is op.deref_var and other_start.op is op.deref_var:
         if start.var is not other_start.var:

@@ -179,7 +179,8 @@ fneu: Final = _float_test("fneu", "OpFUnordNotEqual", lambda x, y: x != y, COMMU
 flt: Final = _float_test("flt", "OpFOrdLessThan ~OpFOrdGreaterThan", lambda x, y: x < y)
 fge: Final = _float_test("fge", "OpFOrdGreaterThanEqual ~OpFOrdLessThanEqual", lambda x, y: x >= y)
 fequ: Final = _float_test("fequ", "OpFUnordEqual", lambda x, y: not (x < y or x > y), COMMUTATIVE)
-fneo: Final = _float_test("fneo", "OpFOrdNotEqual", lambda x, y: x < y or x > y, COMMUTATIVE)
+fneo: Final = _float_test("fneo", "OpFOrdNotEqual OpLessOrGreater",
+    lambda x, y: x < y or x > y, COMMUTATIVE)
 fltu: Final = _float_test("fltu", "OpFUnordLessThan ~OpFUnordGreaterThan", lambda x, y: not x >= y)
 fgeu: Final = _float_test("fgeu", "OpFUnordGreaterThanEqual ~OpFUnordLessThanEqual",
     lambda x, y: not x < y)

@@ -822,6 +822,24 @@ class Builder(Emitter):
     def expect(self, a: Instr, b: Instr) -> Instr:
         return self.emit(op.expect, [a, b])
 
+    def cl_fract(self, a: Instr) -> Instr:
+        return self.emit(op.cl_fract, [a])
+
+    def cl_lgamma_sign(self, a: Instr) -> Instr:
+        return self.emit(op.cl_lgamma_sign, [a])
+
+    def cl_quotient(self, a: Instr, b: Instr) -> Instr:
+        return self.emit(op.cl_quotient, [a, b])
+
+    def cl_prefetch(self, a: Instr, b: Instr) -> Instr:
+        return self.emit(op.cl_prefetch, [a, b])
+
+    def image_deref_format(self, a: Instr) -> Instr:
+        return self.emit(op.image_deref_format, [a])
+
+    def image_deref_order(self, a: Instr) -> Instr:
+        return self.emit(op.image_deref_order, [a])
+
     def load_vertex_id(self) -> Instr:
         return self.emit(op.load_vertex_id, [])
 
@@ -927,6 +945,9 @@ class Builder(Emitter):
     def load_subgroup_lt_mask(self) -> Instr:
         return self.emit(op.load_subgroup_lt_mask, [])
 
+    def load_base_global_invocation_id(self) -> Instr:
+        return self.emit(op.load_base_global_invocation_id, [])
+
     def load_vertex_id_zero_base(self) -> Instr:
         return self.emit(op.load_vertex_id_zero_base, [])
 
@@ -948,5 +969,74 @@ class Builder(Emitter):
     def load_base_workgroup_id(self) -> Instr:
         return self.emit(op.load_base_workgroup_id, [])
 
-    def load_base_global_invocation_id(self) -> Instr:
-        return self.emit(op.load_base_global_invocation_id, [])
+    def uclz(self, a: Instr) -> Instr:
+        return self.emit(op.uclz, [a])
+
+    def uctz(self, a: Instr) -> Instr:
+        return self.emit(op.uctz, [a])
+
+    def uabs_isub(self, a: Instr, b: Instr) -> Instr:
+        return self.emit(op.uabs_isub, [a, b])
+
+    def uabs_usub(self, a: Instr, b: Instr) -> Instr:
+        return self.alu(op.uabs_usub, [a, b])
+
+    def ihadd(self, a: Instr, b: Instr) -> Instr:
+        return self.alu(op.ihadd, [a, b])
+
+    def uhadd(self, a: Instr, b: Instr) -> Instr:
+        return self.alu(op.uhadd, [a, b])
+
+    def irhadd(self, a: Instr, b: Instr) -> Instr:
+        return self.alu(op.irhadd, [a, b])
+
+    def urhadd(self, a: Instr, b: Instr) -> Instr:
+        return self.alu(op.urhadd, [a, b])
+
+    def isub_sat(self, a: Instr, b: Instr) -> Instr:
+        return self.alu(op.isub_sat, [a, b])
+
+    def usub_sat(self, a: Instr, b: Instr) -> Instr:
+        return self.alu(op.usub_sat, [a, b])
+
+    def imul_32x16(self, a: Instr, b: Instr) -> Instr:
+        return self.emit(op.imul_32x16, [a, b])
+
+    def umul_32x16(self, a: Instr, b: Instr) -> Instr:
+        return self.emit(op.umul_32x16, [a, b])
+
+    def memcpy_deref(self, a: Instr, b: Instr, c: Instr) -> Instr:
+        return self.emit(op.memcpy_deref, [a, b, c])
+
+    def shuffle_down_intel(self, a: Instr, b: Instr, c: Instr) -> Instr:
+        return self.emit(op.shuffle_down_intel, [a, b, c])
+
+    def shuffle_up_intel(self, a: Instr, b: Instr, c: Instr) -> Instr:
+        return self.emit(op.shuffle_up_intel, [a, b, c])
+
+    def store_deref_block_intel(self, a: Instr, b: Instr) -> Instr:
+        return self.emit(op.store_deref_block_intel, [a, b])
+
+    def workgroup_vote_all(self, a: Instr) -> Instr:
+        return self.emit(op.workgroup_vote_all, [a])
+
+    def workgroup_vote_any(self, a: Instr) -> Instr:
+        return self.emit(op.workgroup_vote_any, [a])
+
+    def workgroup_broadcast(self, a: Instr, b: Instr) -> Instr:
+        return self.emit(op.workgroup_broadcast, [a, b])
+
+    def fragment_mask_fetch_amd(self, a: Instr, b: Instr) -> Instr:
+        return self.emit(op.fragment_mask_fetch_amd, [a, b])
+
+    def execute_callable_nv(self, a: Instr, b: Instr) -> Instr:
+        return self.emit(op.execute_callable_nv, [a, b])
+
+    def enqueue_node_payloads(self, a: Instr) -> Instr:
+        return self.emit(op.enqueue_node_payloads, [a])
+
+    def finish_writing_node_payload(self, a: Instr) -> Instr:
+        return self.emit(op.finish_writing_node_payload, [a])
+
+    def node_payload_count(self, a: Instr) -> Instr:
+        return self.emit(op.node_payload_count, [a])

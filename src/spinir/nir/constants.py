@@ -15,6 +15,10 @@ COMPOSITE: Final = 3  # `parts`, one for each part of the type
 SPLAT: Final = 4  # the one entry of `parts`, in every part of the type
 NULL: Final = 5  # all zeros
 UNDEFINED: Final = 6
+# Integers that stay symbolic, since only the driver knows them.
+SIZE_OF: Final = 7  # the size of a descriptor of type `subject`
+ADDRESS: Final = 8  # the address of the kernel's variable that is decorated Symbol(`symbol`)
+SYMBOL: Final = "Symbol"
 
 
 @final
@@ -23,6 +27,8 @@ class Constant:
 
     op: Op  # EXPRESSION
     parts: list[Constant]  # EXPRESSION, COMPOSITE, SPLAT
+    subject: Type  # SIZE_OF
+    symbol: int  # ADDRESS
 
     def __init__(self, kind: int, type: Type, bits: int = 0) -> None:
         self.kind = kind
@@ -80,6 +86,20 @@ def spec(type: Type, default: int, spec_id: int, name: str) -> Constant:
     made.symbolic = True
     made.spec_id = spec_id
     made.name = name
+    return made
+
+
+def size_of(type: Type, subject: Type) -> Constant:
+    made = Constant(SIZE_OF, type)
+    made.symbolic = True
+    made.subject = subject
+    return made
+
+
+def address(symbol: int) -> Constant:
+    made = Constant(ADDRESS, types.numeric(types.UINT, 64))
+    made.symbolic = True
+    made.symbol = symbol
     return made
 
 

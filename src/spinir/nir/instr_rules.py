@@ -83,7 +83,7 @@ class InstrRules:
                 self.callees[self.function].append(value)
             elif key == "constant" and not isinstance(value, Constant):
                 return "the index constant must be a constant"
-            elif key in ("src_type", "dest_type", "cmat_type") and not isinstance(value, Type):
+            elif key.endswith("_type") and not isinstance(value, Type):
                 return f"the index {key} must be a type"
             elif key == "cluster_size" and not isinstance(value, (int, Constant)):
                 return "the index cluster_size must be a number"

@@ -47,6 +47,12 @@ CALL_DATA_IN: Final = _mode("shader_call_data_in", "IncomingCallableDataKHR")
 RAY_HIT_ATTRIB: Final = _mode("ray_hit_attrib", "HitAttributeKHR")
 SHADER_RECORD: Final = _mode("shader_record", "ShaderRecordBufferKHR", read_only=True)
 TEXEL: Final = _mode("texel", "Image")
+HEAP: Final = _mode("heap", "UniformConstant", read_only=True)
+TILE_IMAGE: Final = _mode("tile_image", "TileImageEXT", read_only=True)
+NODE_PAYLOAD: Final = _mode("node_payload", "NodePayloadAMDX")
+ATOMIC_COUNTER: Final = _mode("atomic_counter", "AtomicCounter")
+# In a kernel, CrossWorkgroup is `global`, and the data of UniformConstant is `constant`.
+GENERIC: Final = _mode("generic", "Generic", pointer_bits=64)  # global, shared or function_temp
 
 
 @final

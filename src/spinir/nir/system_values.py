@@ -35,6 +35,13 @@ def _value(builtin: str, name: str, result: str = "n32x1", intrinsic: str = "") 
     return op
 
 
+def of(builtin: str, options: dict[str, int]) -> SystemValue | None:
+    """As `BY_BUILTIN`, but OpenGL's BaseVertex is zero in a draw without indices."""
+    if builtin == "BaseVertex" and options.get("opengl"):
+        return OPENGL_BASE_VERTEX
+    return BY_BUILTIN.get(builtin)
+
+
 def _barycentric(builtin: str, kind: str, place: str, result: str = "f32x2") -> Op:
     op = _load(f"barycentric_{place}", result, "interp_mode")
     name = f"SYSTEM_VALUE_BARYCENTRIC_{kind}_{place.removesuffix('_pixel').upper()}"
@@ -115,6 +122,29 @@ load_subgroup_gt_mask: Final = _value("SubgroupGtMask", "subgroup_gt_mask", "n32
 load_subgroup_le_mask: Final = _value("SubgroupLeMask", "subgroup_le_mask", "n32x4")
 load_subgroup_lt_mask: Final = _value("SubgroupLtMask", "subgroup_lt_mask", "n32x4")
 
+# Kernels, whose variables may be 64 bits wide
+_value("WorkDim", "work_dim")
+_value("GlobalSize", "global_group_size", "n32x3", "global_size")
+_value("GlobalOffset", "base_global_invocation_id", "n32x3")
+_value("GlobalLinearId", "global_invocation_index")
+_value("EnqueuedWorkgroupSize", "enqueued_workgroup_size", "n32x3")
+_value("SubgroupMaxSize", "subgroup_max_size")
+_value("NumEnqueuedSubgroups", "num_enqueued_subgroups")
+
+# Vendors. An invocation may move from one core or warp to another.
+_value("SMCountNV", "sm_count_nv")
+_value("WarpsPerSMNV", "warps_per_sm_nv")
+_value("CoreCountARM", "core_count_arm")
+_value("CoreMaxIDARM", "core_max_id_arm")
+_value("WarpMaxIDARM", "warp_max_id_arm")
+_value("SMIDNV", "sm_id_nv").traits = opcode.REMOVABLE
+_value("WarpIDNV", "warp_id_nv").traits = opcode.REMOVABLE
+_value("CoreIDARM", "core_id").traits = opcode.REMOVABLE
+_value("WarpIDARM", "warp_id_arm").traits = opcode.REMOVABLE
+_value("MeshViewCountNV", "mesh_view_count")
+_value("ShaderIndexAMDX", "shader_index")
+_value("RemainingRecursionLevelsAMDX", "remaining_recursion_levels")
+
 # Rays
 _value("LaunchIdKHR", "ray_launch_id", "n32x3")
 _value("LaunchSizeKHR", "ray_launch_size", "n32x3")
@@ -133,9 +163,15 @@ _value("RayGeometryIndexKHR", "ray_geometry_index")
 _value("CullMaskKHR", "cull_mask")
 _value("HitTriangleVertexPositionsKHR", "ray_triangle_vertex_positions", "f32x3x3")
 
+# Second names: OpenGL's, and NV's.
+BY_BUILTIN["VertexId"] = BY_BUILTIN["VertexIndex"]
+BY_BUILTIN["HitTNV"] = BY_BUILTIN["RayTmaxKHR"]
+
 # What drivers provide in place of the above, with no built-in behind it.
 load_vertex_id_zero_base: Final = _load("vertex_id_zero_base", "n32x1")
 load_base_vertex: Final = _load("base_vertex", "n32x1")
+OPENGL_BASE_VERTEX: Final = SystemValue("BaseVertex", "SYSTEM_VALUE_BASE_VERTEX",
+    load_base_vertex, {})
 load_is_indexed_draw: Final = _load("is_indexed_draw", "n32x1")
 load_layer_id: Final = _load("layer_id", "n32x1")
 load_sample_id_no_per_sample: Final = _load("sample_id_no_per_sample", "n32x1")

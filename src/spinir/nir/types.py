@@ -304,12 +304,19 @@ def opaque(name: str, element: Type, parameters: list[Constant]) -> Type:
 
 # The opaque types, and the SPIR-V instruction that declares each from its element and parameters.
 COOPMAT: Final = "coopmat"  # parameters: scope, rows, columns, use
+ANY_USE: Final = 0xFFFF  # that of a matrix of SPV_NV_cooperative_matrix, which has none
+UNIFORM_BUFFER: Final = "uniformBuffer"  # these two are descriptors in a heap
+STORAGE_BUFFER: Final = "storageBuffer"
+NODE_PAYLOADS: Final = "NodePayloads"  # decorates an array that is OpTypeNodePayloadArrayAMDX
 OPAQUE_TYPES: Final = {
     COOPMAT: "OpTypeCooperativeMatrixKHR",
     "tensorLayout": "OpTypeTensorLayoutNV",
     "tensorView": "OpTypeTensorViewNV",
     "accelerationStructure": "OpTypeAccelerationStructureKHR",
     "rayQuery": "OpTypeRayQueryKHR",
+    "event": "OpTypeEvent",
+    UNIFORM_BUFFER: "OpTypeBufferEXT",
+    STORAGE_BUFFER: "OpTypeBufferEXT",
 }
 
 

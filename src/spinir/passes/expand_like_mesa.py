@@ -8,12 +8,14 @@ from spinir.nir.ir import Instr, Shader
 from spinir.nir.rewrite import rewrite
 from spinir.passes.lower_alu import RULES, expand
 from spinir.passes.lower_matrices import lower_matrices
+from spinir.passes.lower_vendor_ops import ALU_RULES
 
 # The compound ops that Mesa has too, under these names or others.
 _KEPT: Final = {
     kind
     for kind in RULES
     if kind in (op.flrp, op.bany, op.ball)
+    or kind in ALU_RULES
     or any(part in kind.name for part in ("dot", "pack", "cube"))
 }
 

@@ -15,6 +15,7 @@ from spinir.nir.ir import Attrs, Instr, Shader
 from spinir.nir.opcode import Op
 from spinir.nir.rewrite import resolve, resolve_sources, rewrite
 from spinir.passes.lower_matrices import MATRIX_OPS, expand_matrix_op, lower_matrices
+from spinir.passes.lower_vendor_ops import ALU_RULES
 
 # Adds what computes an instruction, which may be other compound ops, and returns the result.
 Rule = Callable[[Builder, Instr], Instr]
@@ -278,4 +279,5 @@ RULES: Final[dict[Op, Rule]] = {
     op.unpack_unorm_2x16: _unpack_norm(False),
     op.unpack_half_2x16: _unpack_half,
     **dict.fromkeys(MATRIX_OPS, expand_matrix_op),
+    **ALU_RULES,
 }

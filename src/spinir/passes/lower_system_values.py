@@ -53,7 +53,7 @@ def _lower_loads(b: Builder, access: Instr) -> Instr | None:
     if source.mode is not modes.SYSTEM_VALUE:
         return None
     root, *steps = derefs.chain(source)
-    value = system_values.BY_BUILTIN.get(root.var.builtin) if root.op is op.deref_var else None
+    value = system_values.of(root.var.builtin if root.op is op.deref_var else "", b.shader.options)
     if value is None or not _fits(root.type, value) or any(_is_offset(step) for step in steps):
         return None
     if value.op is op.load_helper_invocation:

@@ -48,6 +48,7 @@ PASSES: Final = {
     "lower_system_values": "",
     "lower_var_copies": "",
     "lower_variable_initializers": "",
+    "lower_vendor_ops": "",
     "opt_deref": "",
     "opt_if": "simplify.passes",
     "optimize": "",

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from spinir.nir import cfg, modes, op
+from spinir.nir import cfg, constants, decorations, modes, op
 from spinir.nir.ir import Shader, Variable
 from spinir.nir.rewrite import remove_dead_derefs
 
@@ -32,6 +32,9 @@ def remove_unnamed_variables(shader: Shader, interface: bool) -> bool:
     shader.variables = [
         each
         for each in shader.variables
-        if keeps_all or each in named or not (interface or each.mode in _HIDDEN_MODES)
+        if keeps_all
+        or each in named
+        or not (interface or each.mode in _HIDDEN_MODES)
+        or decorations.has(each.decorations, constants.SYMBOL)
     ]
     return progress or len(shader.variables) < count

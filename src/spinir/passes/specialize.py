@@ -7,7 +7,7 @@ from typing import Final, SupportsFloat, SupportsIndex, final
 
 from spinir.errors import BindingError, InvalidShader, printable
 from spinir.limits import Compiling
-from spinir.nir import constants, floats, op, opcode, types
+from spinir.nir import constants, floats, op, opcode, ordering, types
 from spinir.nir.arithmetic import mask, saturated, signed
 from spinir.nir.constants import Constant
 from spinir.nir.decorations import Decoration, Operand
@@ -147,7 +147,9 @@ class _Substitution:
             if isinstance(value, Type):
                 mapped[name] = self.type(value)
             elif isinstance(value, Constant):
-                mapped[name] = self.constant(value)
+                constant = mapped[name] = self.constant(value)
+                if not constant.symbolic:
+                    ordering.settle(mapped, name, constant)
         return mapped
 
     def decorations(self, decorations: list[Decoration]) -> list[Decoration]:

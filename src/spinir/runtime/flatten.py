@@ -5,6 +5,7 @@ from spinir.passes.inline_functions import inline_functions, remove_unused_funct
 from spinir.passes.lower_global_vars_to_local import lower_global_vars_to_local
 from spinir.passes.lower_var_copies import lower_var_copies
 from spinir.passes.lower_variable_initializers import lower_variable_initializers
+from spinir.passes.lower_vendor_ops import lower_vendor_ops
 from spinir.passes.opt_deref import opt_deref
 from spinir.passes.remove_dead_variables import remove_dead_variables
 from spinir.passes.specialize import specialize
@@ -16,6 +17,7 @@ def flatten(shader: Shader) -> None:
     inline_functions(shader)
     remove_unused_functions(shader)
     opt_deref(shader)
+    lower_vendor_ops(shader)
     lower_global_vars_to_local(shader)
     lower_variable_initializers(shader)
     lower_var_copies(shader)

@@ -51,6 +51,8 @@ def scalar_text(type: Type, bits: int) -> str:
         return "true" if bits else "false"
     if type.base & types.ANY_INT:
         return str(signed(width, bits) if type.base == types.INT else bits)
+    if type.kind == types.POINTER:
+        return hex(bits)
     format = floats.format_of(type.base, width)
     value = format.decode(bits)
     if not math.isfinite(value):
@@ -180,6 +182,8 @@ class Names:
                 items.append(f"length={array.length}")
         if array.stride:
             items.append(f"stride={array.stride}")
+        if array.decorations:
+            items.append(f"decorated=[{self.decorations(array.decorations)}]")
         return f"[{', '.join(items)}]"
 
     def _declare_struct(self, struct: Type) -> None:
@@ -235,6 +239,10 @@ class Names:
         if kind == constants.EXPRESSION:
             operands = [self.constant(part, type) for part in constant.parts]
             return f"{constant.op.name}({', '.join(operands)})"
+        if kind == constants.SIZE_OF:
+            return f"sizeof({self.type(constant.subject)})"
+        if kind == constants.ADDRESS:
+            return f"address({constant.symbol})"
         if kind == constants.SPLAT:
             return f"splat({self.constant(constant.parts[0], type.element)})"
         if kind == constants.COMPOSITE:

@@ -118,9 +118,11 @@ class _Printer:
     def take_place(self, variable: Variable, rest: list[Decoration]) -> str:
         """Mesa's `(location, driver location, binding)`, with the descriptor set in the middle."""
         builtin, mode = variable.builtin, variable.mode
-        if mode is modes.SYSTEM_VALUE and builtin in system_values.BY_BUILTIN:
-            _take(rest, "BuiltIn")
-            return f" ({system_values.BY_BUILTIN[builtin].name})"
+        value = system_values.of(builtin, self.shader.options)
+        if mode is modes.SYSTEM_VALUE and value is not None:
+            if value.builtin == builtin:
+                _take(rest, "BuiltIn")
+            return f" ({value.name})"
         if builtin in spelling.BUILTIN_SLOTS:
             _take(rest, "BuiltIn")
             return f" ({spelling.BUILTIN_SLOTS[builtin]}, 0, 0)"

@@ -16,6 +16,8 @@ from spinir.nir.text.names import type_text
 from spinir.nir.text.tokens import Tokens, is_name, is_number, shown
 from spinir.nir.types import ImageInfo, Member, Type
 
+_Size = tuple[int, int, Constant | None, list[Decoration]]  # an array's length, stride and so on
+
 
 @final
 class Terms:
@@ -108,31 +110,39 @@ class Terms:
 
     def _is_size(self) -> bool:
         """Whether the coming bracket holds an array's size, and not decorations."""
-        return self.tokens.ahead(1) == "stride" or not is_name(self.tokens.ahead(1))
+        word = self.tokens.ahead(1)
+        return word == "stride" or word == "decorated" or not is_name(word)
 
     def _arrays_of(self, type: Type) -> Type:
         tokens = self.tokens
-        sizes: list[tuple[int, int, Constant | None]] = []
+        sizes: list[_Size] = []
         while tokens.next == "[" and self._is_size():
             if type.kind == types.VOID:
                 raise tokens.error_before("there are no arrays of void")
             tokens.take()
             self._check_depth(type.depth + len(sizes) + 1)
             sizes.append(self._array_size())
-        for length, stride, symbolic in reversed(sizes):
+        for length, stride, symbolic, decorations in reversed(sizes):
+            if decorations:
+                type = types.array(type, length, stride, symbolic)
+                type.decorations = decorations
+                continue
             key = (type, type.depth, length, stride, symbolic)
             if key not in self._arrays:
                 self._arrays[key] = types.array(type, length, stride, symbolic)
             type = self._arrays[key]
         return type
 
-    def _array_size(self) -> tuple[int, int, Constant | None]:
+    def _array_size(self) -> _Size:
         tokens = self.tokens
         length, stride, is_first = 0, 0, True
         symbolic: Constant | None = None
+        decorations: list[Decoration] = []
         while tokens.more("]", is_first):
             if tokens.accept_setting("stride"):
                 stride = tokens.natural("a stride")
+            elif tokens.accept_setting("decorated"):
+                decorations = self.bracketed()
             elif is_first and tokens.next.startswith("$"):
                 symbolic = self.integer_constant()
                 length = symbolic.bits
@@ -140,7 +150,7 @@ class Terms:
                 tokens.accept_setting("length")
                 length = tokens.natural("an array's length", 64)
             is_first = False
-        return length, stride, symbolic
+        return length, stride, symbolic, decorations
 
     def _base_type(self) -> Type:
         tokens = self.tokens
@@ -256,10 +266,12 @@ class Terms:
         if tokens.accept("undefined"):
             return Constant(constants.UNDEFINED, type)
         self._descend()
-        if type.kind != types.SCALAR:
+        if type.kind != types.SCALAR and type.kind != types.POINTER:
             value = self._composite(type)
-        elif tokens.accept("spec"):
+        elif type.base and tokens.accept("spec"):
             value = self._spec(type)
+        elif type.base & types.ANY_INT and tokens.next in ("sizeof", "address"):
+            value = self._linked(type)
         elif tokens.next in op.OPS:
             value = self._expression(type)
         else:
@@ -299,6 +311,19 @@ class Terms:
         constant = constants.spec(type, self.bits(type.base, type.shape.bits), identity, "")
         tokens.expect(")")
         self.spec_constants.append(constant)
+        return constant
+
+    def _linked(self, type: Type) -> Constant:
+        tokens = self.tokens
+        is_size = tokens.take() == "sizeof"
+        if not is_size and type is not types.numeric(types.UINT, 64):
+            raise tokens.error_before("an address is a uint64_t")
+        tokens.expect("(")
+        if is_size:
+            constant = constants.size_of(type, self.data_type())
+        else:
+            constant = constants.address(tokens.natural("a symbol"))
+        tokens.expect(")")
         return constant
 
     def _expression(self, type: Type) -> Constant:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from spinir.nir import modes, system_values
-from spinir.nir.decorations import Decoration
+from spinir.nir.decorations import Decoration, has
 from spinir.nir.ir import Variable
 from spinir.nir.text import spelling
 from spinir.nir.text.terms import Terms
@@ -13,7 +13,8 @@ from spinir.nir.text.tokens import Tokens
 
 _WORDS: Final = spelling.QUALIFIERS | spelling.INTERPOLATIONS | spelling.MEMORY_QUALIFIERS
 _BUILTINS: Final = {slot: builtin for builtin, slot in spelling.BUILTIN_SLOTS.items()} | {
-    value.name: builtin for builtin, value in system_values.BY_BUILTIN.items()
+    value.name: value.builtin
+    for value in (*system_values.BY_BUILTIN.values(), system_values.OPENGL_BASE_VERTEX)
 }
 
 
@@ -37,7 +38,10 @@ def read_variable(terms: Terms, scope: dict[str, Variable]) -> Variable:
     if tokens.accept("("):
         decorations += _place(tokens)
         tokens.expect(")")
-    variable.decorations = decorations + terms.bracketed()
+    rest = terms.bracketed()
+    if has(rest, "BuiltIn"):  # a second name for the system value
+        decorations = [each for each in decorations if each.name != "BuiltIn"]
+    variable.decorations = decorations + rest
     if tokens.accept("="):
         variable.initializer = terms.constant(type)
     return variable
