@@ -85,7 +85,7 @@ class Addressing:
     def pack(self, variables: list[Variable]) -> tuple[dict[Variable, int], int]:
         """Give variables offsets in one block of memory, and return those and its size.
 
-        Shared variables with an explicit layout all lie at offset 0.
+        Shared blocks that are decorated Aliased all lie at offset 0.
         """
         offsets = {variable: 0 for variable in variables if _overlays(variable)}
         end = max([self.layout.size(variable.type) for variable in offsets], default=0)
@@ -146,4 +146,5 @@ def _is_laid_out(root: Variable | None) -> bool:
 
 
 def _overlays(variable: Variable) -> bool:
-    return variable.mode is modes.SHARED and deco.has(variable.type.decorations, "Block")
+    is_block = variable.mode is modes.SHARED and deco.has(variable.type.decorations, "Block")
+    return is_block and deco.has(variable.decorations, "Aliased")

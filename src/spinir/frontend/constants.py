@@ -108,6 +108,10 @@ def _operation(r: Reader) -> Constant:
         made = _inserted(r, r.constant(5), 6)
     elif opcode == opcodes.OpVectorShuffle:
         made = _shuffled(r, type)
+    elif opcode in (opcodes.OpCooperativeMatrixLengthKHR, opcodes.OpCooperativeMatrixLengthNV):
+        if r.type(4).kind != types.OPAQUE or r.type(4).name != types.COOPMAT:
+            r.wrong_kind(4, "a cooperative matrix type")
+        made = constants.size_of(types.UINT_TYPE, r.type(4))
     elif opcode == opcodes.OpSelect:
         r.expect(5, type)
         r.expect(6, type)

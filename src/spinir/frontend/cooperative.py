@@ -108,16 +108,16 @@ def _addressing(r: Reader, position: int) -> list[Instr]:
 
 
 def load(r: Reader) -> None:
-    start = memory.viewed(r, 3, _result(r).element)
-    instr = r.b.emit(op.cmat_load, [start, *_addressing(r, 4)], r.type().shape)
+    start = memory.viewed(r, 3, types.VOID_TYPE)  # from an untyped pointer, the stride is in bytes
+    instr = r.b.emit(op.cmat_load, [start, *_addressing(r, 4)], _result(r).shape)
     r.end_at(memory.read_access(r, instr, 6))
     r.define(instr, r.type())
 
 
 def store(r: Reader) -> None:
     memory.writable(r, 1)
-    matrix = _opaque(r, 2, types.COOPMAT)
-    sources = [memory.viewed(r, 1, r.type_of(2).element), matrix, *_addressing(r, 3)]
+    sources = [memory.viewed(r, 1, types.VOID_TYPE), _opaque(r, 2, types.COOPMAT)]
+    sources += _addressing(r, 3)
     r.end_at(memory.read_access(r, r.b.emit(op.cmat_store, sources, NO_VALUE), 5))
 
 

@@ -71,9 +71,7 @@ class FlowGraph:
         self.vertices: list[Vertex] = []
         self._predecessors: list[list[int]] = []
         self._latches: list[list[int]] = []  # the sources of the edges that go back to a block
-        self._spanned: list[
-            list[tuple[int, int]]
-        ] = []  # other edges, by the lowest common ancestor
+        self._spanned: list[list[tuple[int, int]]] = []  # other edges, by their common ancestor
         self._search(entry)
 
     def _reach(self, vertex: Vertex, parent: int) -> None:

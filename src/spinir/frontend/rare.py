@@ -55,8 +55,6 @@ HANDLERS: Final[dict[int, Handler]] = {
     spv.OpFDot2MixAcc32VALVE: vendor.mixed_dot,
     spv.OpFDot2MixAcc16VALVE: vendor.mixed_dot,
     spv.OpFDot4MixAcc32VALVE: vendor.mixed_dot,
-    spv.OpIMul32x16INTEL: vendor.multiply_by_half,
-    spv.OpUMul32x16INTEL: vendor.multiply_by_half,
     spv.OpColorAttachmentReadEXT: vendor_images.read_attachment,
     spv.OpDepthAttachmentReadEXT: vendor_images.read_attachment,
     spv.OpStencilAttachmentReadEXT: vendor_images.read_attachment,

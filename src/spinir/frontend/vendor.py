@@ -1,12 +1,16 @@
 """The instructions of rare extensions that take a little more than a table row."""
 
+from typing import Final
+
 from spinir.frontend import aggregates, atomics, rules
 from spinir.frontend.reader import Reader
 from spinir.nir import constants, decorations, modes, op, types
-from spinir.nir.ir import Instr, Variable
-from spinir.nir.modes import Mode
+from spinir.nir.ir import Variable
 from spinir.nir.types import NO_VALUE
 from spinir.spirv import opcodes as spv
+
+_PAYLOADS: Final = (modes.RAY_PAYLOAD, modes.RAY_PAYLOAD_IN)
+_CALL_DATA: Final = (modes.CALL_DATA, modes.CALL_DATA_IN)
 
 
 def declare_data(r: Reader) -> None:
@@ -43,32 +47,23 @@ def split_barrier(r: Reader) -> None:
 
 def call_shader(r: Reader) -> None:
     """OpTraceNV and OpExecuteCallableNV, whose last operand is the location of the data."""
-    is_trace, last = r.opcode == spv.OpTraceNV, r.count - 1
-    rule = rules.only(op.trace_ray_nv if is_trace else op.execute_callable_nv)
-    if is_trace:
-        data = _at_location(r, last, modes.RAY_PAYLOAD, modes.RAY_PAYLOAD_IN)
-    else:
-        data = _at_location(r, last, modes.CALL_DATA, modes.CALL_DATA_IN)
-    positions = list(range(1, last))
-    sources = [r.value(position) for position in positions]
-    r.b.add(rules.choose(r, rule, types.VOID_TYPE, [*sources, data], [*positions, 0]))
-
-
-def _at_location(r: Reader, position: int, outgoing: Mode, incoming: Mode) -> Instr:
-    location = r.literal(position)
+    kind = op.trace_ray_nv if r.opcode == spv.OpTraceNV else op.execute_callable_nv
+    last = len(kind.sources)
+    r.end_at(last + 1)
+    location = r.constant(last)
+    spaces = _PAYLOADS if kind is op.trace_ray_nv else _CALL_DATA
     found: list[Variable] = []
-    for mode in (outgoing, incoming):
-        for id in r.decorations:
-            variable = r.entities[id]
-            if isinstance(variable, Variable) and variable.mode is mode:
-                if variable.location == location:
-                    found.append(variable)
-    if not found:
-        r.fail(f"no variable in {outgoing.storage_class} has the location {location}")
-    # The entry points of one module may each have their own.
-    own = [each for each in found if each in r.used_variables] or found
-    r.used_variables.add(own[0])
-    return r.b.deref_var(own[0])
+    for id in r.decorations:
+        variable = r.entities[id]
+        if isinstance(variable, Variable) and variable.mode in spaces:
+            if location.symbolic or variable.location == location.bits:
+                found.append(variable)
+    if not location.symbolic:  # the entry points of one module may each have their own
+        found = [each for each in found if each in r.used_variables] or found[:1]
+    r.used_variables.update(found)
+    data = [r.b.deref_var(variable) for variable in found]
+    call = rules.emit(r, rules.only(kind), types.VOID_TYPE, list(range(1, last + 1)))
+    call.set_srcs(call.srcs + data)
 
 
 def mixed_dot(r: Reader) -> None:
@@ -86,12 +81,3 @@ def mixed_dot(r: Reader) -> None:
     instr = r.b.emit(op.fdot_mixed, [r.value(3), r.value(4), r.value(5)])
     instr.set_attrs({"src_type": first, "src2_type": second, "dest_type": result})
     r.define(instr, result)
-
-
-def multiply_by_half(r: Reader) -> None:
-    """Only the low 16 bits of the second operand count, and producers pass either width."""
-    result = r.type()
-    r.end_at(5)
-    kind = op.imul_32x16 if r.opcode == spv.OpIMul32x16INTEL else op.umul_32x16
-    sources = [r.value(3), r.b.resize(op.u2u, r.numbers(4, types.ANY_INT), 32)]
-    r.define(r.b.add(rules.choose(r, rules.only(kind), result, sources, [3, 4])), result)

@@ -1008,6 +1008,12 @@ class Builder(Emitter):
     def memcpy_deref(self, a: Instr, b: Instr, c: Instr) -> Instr:
         return self.emit(op.memcpy_deref, [a, b, c])
 
+    def shuffle_intel(self, a: Instr, b: Instr) -> Instr:
+        return self.emit(op.shuffle_intel, [a, b])
+
+    def shuffle_xor_intel(self, a: Instr, b: Instr) -> Instr:
+        return self.emit(op.shuffle_xor_intel, [a, b])
+
     def shuffle_down_intel(self, a: Instr, b: Instr, c: Instr) -> Instr:
         return self.emit(op.shuffle_down_intel, [a, b, c])
 
@@ -1028,9 +1034,6 @@ class Builder(Emitter):
 
     def fragment_mask_fetch_amd(self, a: Instr, b: Instr) -> Instr:
         return self.emit(op.fragment_mask_fetch_amd, [a, b])
-
-    def execute_callable_nv(self, a: Instr, b: Instr) -> Instr:
-        return self.emit(op.execute_callable_nv, [a, b])
 
     def enqueue_node_payloads(self, a: Instr) -> Instr:
         return self.emit(op.enqueue_node_payloads, [a])

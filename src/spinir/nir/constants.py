@@ -16,7 +16,7 @@ SPLAT: Final = 4  # the one entry of `parts`, in every part of the type
 NULL: Final = 5  # all zeros
 UNDEFINED: Final = 6
 # Integers that stay symbolic, since only the driver knows them.
-SIZE_OF: Final = 7  # the size of a descriptor of type `subject`
+SIZE_OF: Final = 7  # a descriptor's bytes, or the components in an invocation's part of a matrix
 ADDRESS: Final = 8  # the address of the kernel's variable that is decorated Symbol(`symbol`)
 SYMBOL: Final = "Symbol"
 
@@ -27,7 +27,7 @@ class Constant:
 
     op: Op  # EXPRESSION
     parts: list[Constant]  # EXPRESSION, COMPOSITE, SPLAT
-    subject: Type  # SIZE_OF
+    subject: Type  # SIZE_OF: the type of that descriptor or matrix
     symbol: int  # ADDRESS
 
     def __init__(self, kind: int, type: Type, bits: int = 0) -> None:

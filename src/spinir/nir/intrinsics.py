@@ -101,9 +101,8 @@ ballot_bit_count_inclusive: Final = _pure("ballot_bit_count_inclusive", "u?x1 <-
 ballot_bit_count_exclusive: Final = _pure("ballot_bit_count_exclusive", "u?x1 <- u32x4")
 ballot_find_lsb: Final = _pure("ballot_find_lsb", "u?x1 <- u32x4", "OpGroupNonUniformBallotFindLSB")
 ballot_find_msb: Final = _pure("ballot_find_msb", "u?x1 <- u32x4", "OpGroupNonUniformBallotFindMSB")
-shuffle: Final = _group("shuffle", "t <- t, u?x1", "OpGroupNonUniformShuffle OpSubgroupShuffleINTEL")
-shuffle_xor: Final = _group("shuffle_xor", "t <- t, u?x1",
-    "OpGroupNonUniformShuffleXor OpSubgroupShuffleXorINTEL")
+shuffle: Final = _group("shuffle", "t <- t, u?x1", "OpGroupNonUniformShuffle")
+shuffle_xor: Final = _group("shuffle_xor", "t <- t, u?x1", "OpGroupNonUniformShuffleXor")
 shuffle_up: Final = _group("shuffle_up", "t <- t, u?x1", "OpGroupNonUniformShuffleUp")
 shuffle_down: Final = _group("shuffle_down", "t <- t, u?x1", "OpGroupNonUniformShuffleDown")
 rotate: Final = _group("rotate", "t <- t, u?x1", doc="Within `cluster_size` lanes, if given.")

@@ -54,6 +54,9 @@ ATOMIC_COUNTER: Final = _mode("atomic_counter", "AtomicCounter")
 # In a kernel, CrossWorkgroup is `global`, and the data of UniformConstant is `constant`.
 GENERIC: Final = _mode("generic", "Generic", pointer_bits=64)  # global, shared or function_temp
 
+# Where types that are alike but for their layout name different bytes.
+LAID_OUT: Final = (GLOBAL, SSBO, UBO, PUSH_CONST, SHARED, HEAP, GENERIC)
+
 
 @final
 class Stage:

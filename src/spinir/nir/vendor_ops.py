@@ -22,8 +22,8 @@ def _intrinsic(
 # fmt: off
 
 # Arithmetic
-uclz: Final = _alu("uclz", "n <- n", "OpUCountLeadingZerosINTEL", "Leading zeros.")
-uctz: Final = _alu("uctz", "n <- n", "OpUCountTrailingZerosINTEL", "Trailing zeros.")
+uclz: Final = _alu("uclz", "u <- u", "OpUCountLeadingZerosINTEL", "Leading zeros.")
+uctz: Final = _alu("uctz", "u <- u", "OpUCountTrailingZerosINTEL", "Trailing zeros.")
 uabs_isub: Final = _alu("uabs_isub", "u <- i, i", "OpAbsISubINTEL", "The distance.", COMMUTATIVE)
 uabs_usub: Final = _alu("uabs_usub", "u <- u, u", "OpAbsUSubINTEL", "The distance.", COMMUTATIVE)
 ihadd: Final = _alu("ihadd", "i <- i, i", "OpIAverageINTEL", "The mean, rounded down.", COMMUTATIVE)
@@ -58,6 +58,10 @@ abort: Final = _intrinsic("abort", _EFFECT, "<- ptr", "OpAbortKHR", "message_typ
     "Hands the host a message, laid out as `message_type`. Followed by halt.")
 
 # Groups
+shuffle_intel: Final = _intrinsic("shuffle_intel", _GROUP, "t <- t, u32x1",
+    "OpSubgroupShuffleINTEL")
+shuffle_xor_intel: Final = _intrinsic("shuffle_xor_intel", _GROUP, "t <- t, u32x1",
+    "OpSubgroupShuffleXorINTEL")
 shuffle_down_intel: Final = _intrinsic("shuffle_down_intel", _GROUP, "t <- t, t, u32x1",
     "OpSubgroupShuffleDownINTEL", doc="Past the last lane come the lanes of the second source.")
 shuffle_up_intel: Final = _intrinsic("shuffle_up_intel", _GROUP, "t <- t, t, u32x1",
@@ -99,12 +103,14 @@ block_match_ssd_qcom: Final = _intrinsic("block_match_ssd_qcom", PURE,
 block_match_sad_qcom: Final = _intrinsic("block_match_sad_qcom", PURE,
     "f?x4 <- ptr, ptr, u?x2, ptr, ptr, u?x2, u?x2", "OpImageBlockMatchSADQCOM")
 
-# NV's mesh shaders and ray tracing. SPIR-V names a payload by its location.
+# NV's mesh shaders and ray tracing. A call names its data by a location, and its last sources
+# are the variables that may be there.
 _intrinsic("write_packed_primitive_indices_nv", _EFFECT, "<- u32x1, u32x1",
     "OpWritePackedPrimitiveIndices4x8NV")
 trace_ray_nv: Final = _intrinsic("trace_ray_nv", _EFFECT,
-    "<- any, n32x1, n32x1, n32x1, n32x1, n32x1, f32x3, f32x1, f32x3, f32x1, ptr", "OpTraceNV")
-execute_callable_nv: Final = _intrinsic("execute_callable_nv", _EFFECT, "<- u32x1, ptr",
+    "<- any, n32x1, n32x1, n32x1, n32x1, n32x1, f32x3, f32x1, f32x3, f32x1, n32x1, ...",
+    "OpTraceNV")
+execute_callable_nv: Final = _intrinsic("execute_callable_nv", _EFFECT, "<- u32x1, n32x1, ...",
     "OpExecuteCallableNV")
 _intrinsic("ignore_ray_intersection_nv", _EFFECT, "", "OpIgnoreIntersectionNV",
     doc="Ends the invocation, though no halt follows.")

@@ -23,6 +23,7 @@ from spinir.nir.opcode import OPS
 from spinir.nir.retype import retype
 from spinir.nir.rewrite import REMOVED, remove_dead_derefs, rewrite
 from spinir.nir.types import Shape, Type
+from spinir.passes.specialize import fix_matrix_lengths
 
 _WORKGROUP_SCOPE: Final = 2
 _SUMS_AT_ONCE: Final = 8  # enough to hide the latency of a multiply-add
@@ -34,6 +35,13 @@ def lower_cooperative_matrix(shader: Shader, *, subgroup_size: int = 32) -> bool
         return False
     _Lowering(shader, subgroup_size).run()
     return True
+
+
+def fix_lengths(shader: Shader, subgroup_size: int) -> None:
+    """Make plain the constants that ask for a matrix's length, which arrays may be sized by."""
+    if any(name.startswith("CooperativeMatrix") for name in shader.capabilities):
+        invocations = math.prod([size.bits for size in shader.workgroup_size])
+        fix_matrix_lengths(shader, lambda type: _Spread(type, invocations, subgroup_size).length)
 
 
 def _is_matrix(type: Type | None) -> bool:
@@ -303,7 +311,8 @@ class _Lowering:
     ) -> Instr:
         """A deref of a component. The stride counts what `start` points at, whatever that is."""
         b, layout = self.b, Layout()
-        pointee = spread.element if start.type.kind == types.VOID else start.type.without_arrays()
+        is_untyped = start.type.kind == types.VOID
+        pointee = types.numeric(types.UINT, 8) if is_untyped else start.type.without_arrays()
         row, column = spread.position(b, i)
         if order.is_const:
             major, minor = (column, row) if order.imm else (row, column)

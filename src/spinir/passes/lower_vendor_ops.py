@@ -135,6 +135,8 @@ _INTRINSICS: Final[dict[Op, Rule]] = {
     op.barrier_wait: lambda b, i: b.emit(op.barrier, [], NO_VALUE, i.attrs),
     op.memcpy_deref: _copy_bytes,
     op.prefetch_deref: lambda b, i: REMOVED,
+    op.shuffle_intel: lambda b, i: b.shuffle(i.a, i.b),
+    op.shuffle_xor_intel: lambda b, i: b.shuffle_xor(i.a, i.b),
     op.shuffle_down_intel: _shuffle_across,
     op.shuffle_up_intel: _shuffle_across,
     op.load_deref_block_intel: lambda b, i: b.vec([b.load_deref(d) for d in _block(b, i.a, i)]),

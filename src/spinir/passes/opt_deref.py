@@ -1,15 +1,8 @@
 """Remove the casts that inlining and promotion leave between a deref and its uses."""
 
-from typing import Final
-
 from spinir.nir import cfg, modes, op, opcode, types
 from spinir.nir.ir import Function, Instr, Shader
 from spinir.nir.rewrite import redirect_uses, remove_dead_derefs, resolve
-
-# Where types that are alike but for their layout read different bytes.
-_LAID_OUT: Final = (
-    modes.GLOBAL, modes.SSBO, modes.UBO, modes.PUSH_CONST, modes.SHARED, modes.HEAP, modes.GENERIC,
-)  # fmt: skip
 
 
 def opt_deref(shader: Shader) -> bool:
@@ -56,7 +49,7 @@ def _fold(cast: Instr) -> bool:
 def _means_the_same(cast: Instr, parent: Instr) -> bool:
     if cast.type is parent.type:
         return True
-    if cast.mode in _LAID_OUT:
+    if cast.mode in modes.LAID_OUT:
         return False
     return (cast.type.is_handle and parent.type.is_handle) or types.matches(cast.type, parent.type)
 

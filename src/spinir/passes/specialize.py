@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Final, SupportsFloat, SupportsIndex, final
 
 from spinir.errors import BindingError, InvalidShader, printable
@@ -33,6 +33,14 @@ def specialize(
         with Compiling():
             _Substitution(chosen).shader(shader)
     return bool(chosen)
+
+
+def fix_matrix_lengths(shader: Shader, length_of: Callable[[Type], int]) -> None:
+    """Compute the constants that hang on how a device spreads its cooperative matrices."""
+    substitution = _Substitution({})
+    substitution.matrix_length = length_of
+    with Compiling():
+        substitution.shader(shader)
 
 
 def chosen_values(
@@ -97,6 +105,7 @@ class _Substitution:
     def __init__(self, chosen: dict[Constant, Constant]) -> None:
         self.constants = chosen
         self.types: dict[Type, Type] = {}
+        self.matrix_length: Callable[[Type], int] | None = None
 
     def shader(self, shader: Shader) -> None:
         shader.workgroup_size = [self.constant(size) for size in shader.workgroup_size]
@@ -168,6 +177,8 @@ class _Substitution:
 
     def _new_constant(self, old: Constant) -> Constant:
         type = self.type(old.type)
+        if old.kind == constants.SIZE_OF:
+            return self._new_size(old, self.type(old.subject))
         if old.kind not in (constants.EXPRESSION, constants.COMPOSITE, constants.SPLAT):
             return old if type is old.type else Constant(old.kind, type)
         parts = [self.constant(part) for part in old.parts]
@@ -182,6 +193,11 @@ class _Substitution:
             new = constants.composite(type, parts, old.kind)
         new.name = old.name
         return new
+
+    def _new_size(self, old: Constant, subject: Type) -> Constant:
+        if self.matrix_length is not None and subject.name == types.COOPMAT:
+            return constants.literal(old.type, self.matrix_length(subject))
+        return old if subject is old.subject else constants.size_of(old.type, subject)
 
     def type(self, old: Type) -> Type:
         if old.kind <= types.MATRIX:

@@ -13,6 +13,7 @@ from spinir.limits import MAX_WORKGROUPS, Compiling
 from spinir.nir import modes
 from spinir.nir.clone import clone_shader
 from spinir.nir.ir import Shader
+from spinir.passes.lower_cooperative_matrix import fix_lengths
 from spinir.runtime.bindings import Binder, Bindings, describe
 from spinir.runtime.buffers import addressable
 from spinir.runtime.device import HOST, Buffer, Device, Executable, Launch, Triple
@@ -55,6 +56,7 @@ class Kernel:
         self.subgroup_size = device.subgroup_size(wanted)
         self._device = device
         with Compiling():
+            fix_lengths(shader, self.subgroup_size)
             flatten(shader)
             self.program = program = Program(shader, self.subgroup_size)
         for slot in program.slots + program.handles:

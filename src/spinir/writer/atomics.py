@@ -3,6 +3,7 @@
 from typing import Final
 
 from spinir.nir import ir, op, types
+from spinir.nir.constants import Constant
 from spinir.nir.ir import Instr
 from spinir.spirv import opcodes as spv
 from spinir.writer import images, numbers, tabled
@@ -28,7 +29,7 @@ _BITS: Final = {word: bit for bit, word in (ir.SEMANTICS | ir.SEMANTICS_MODES).i
 _ACQUIRE_AND_RELEASE: Final = _BITS["ACQ"] | _BITS["REL"]
 
 
-def _ordering(w: Writer, instr: Instr) -> list[int]:
+def ordering(w: Writer, instr: Instr) -> list[int]:
     """The scope and the semantics."""
     semantics = 0
     for index in ("mem_semantics", "mem_modes"):
@@ -38,18 +39,21 @@ def _ordering(w: Writer, instr: Instr) -> list[int]:
             semantics |= _BITS.get(word, 0)
     if semantics & _ACQUIRE_AND_RELEASE == _ACQUIRE_AND_RELEASE:
         semantics ^= _ACQUIRE_AND_RELEASE | _BITS["ACQ|REL"]
-    scope = instr.str_attr("memory_scope") or "DEVICE"
+    scope = instr.attr("memory_scope") or "DEVICE"
     if scope == "NONE":
-        scope = instr.str_attr("execution_scope")
+        scope = instr.attrs["execution_scope"]
+    settable = instr.attr("mem_semantics")
+    if isinstance(settable, Constant):
+        return [tabled.scope(w, scope), numbers.scalar(w.out, settable)]
     return [tabled.scope(w, scope), numbers.uint(w.out, semantics)]
 
 
 def barrier(w: Writer, instr: Instr) -> None:
-    execution = instr.str_attr("execution_scope")
+    execution = instr.attrs["execution_scope"]
     if execution != "NONE":
-        w.code.put_all(spv.OpControlBarrier, [tabled.scope(w, execution)] + _ordering(w, instr))
+        w.code.put_all(spv.OpControlBarrier, [tabled.scope(w, execution)] + ordering(w, instr))
     elif instr.str_attr("memory_scope") != "NONE":
-        w.code.put_all(spv.OpMemoryBarrier, _ordering(w, instr))
+        w.code.put_all(spv.OpMemoryBarrier, ordering(w, instr))
 
 
 def _target(w: Writer, instr: Instr) -> tuple[list[int], Declared]:
@@ -58,7 +62,7 @@ def _target(w: Writer, instr: Instr) -> tuple[list[int], Declared]:
         pointer, type = images.texel_pointer(w, instr)
     else:
         pointer, type = w.value(instr.a).id, w.value(instr.a).type.element
-    return [pointer] + _ordering(w, instr), type
+    return [pointer] + ordering(w, instr), type
 
 
 def modify(w: Writer, instr: Instr) -> None:
@@ -75,7 +79,7 @@ def compare_exchange(w: Writer, instr: Instr) -> None:
     operands, type = _target(w, instr)
     if not type.base & types.ANY_INT:
         w.refuse("an atomic compare-and-swap of floats")
-    operands.append(numbers.uint(w.out, instr.int_attr("unequal_semantics")))
+    operands.append(images.constant_index(w, instr, "unequal_semantics"))
     operands += [w.operand(instr.src(instr.arity - back), type) for back in (1, 2)]
     w.define(instr, type, w.add_all(spv.OpAtomicCompareExchange, type, operands))
 

@@ -21,6 +21,7 @@ from spinir.writer import (
     spellings,
     subgroup,
     tabled,
+    vendor,
 )
 from spinir.writer.writer import Writer
 
@@ -71,6 +72,7 @@ _HANDLERS: Final[list[tuple[Handler, list[Op]]]] = [
     (composites.select, [op.bcsel]),
     # Memory
     (memory.copy, [op.copy_deref]),
+    (memory.copy_bytes, [op.memcpy_deref]),
     (memory.array_length, [op.deref_buffer_array_length]),
     (memory.pointer_difference, [op.deref_ptr_diff]),
     (memory.spec_constant, [op.load_spec_const]),
@@ -100,6 +102,7 @@ _HANDLERS: Final[list[tuple[Handler, list[Op]]]] = [
     (cooperative.load, [op.cmat_load]),
     (cooperative.store, [op.cmat_store]),
     (cooperative.access_tensor, [op.cmat_load_tensor, op.cmat_store_tensor]),
+    (cooperative.multiply_add, [op.cmat_muladd]),
     (cooperative.length, [op.cmat_length]),
     (cooperative.construct, [op.cmat_construct]),
     (cooperative.extract, [op.cmat_extract]),
@@ -107,6 +110,16 @@ _HANDLERS: Final[list[tuple[Handler, list[Op]]]] = [
     (cooperative.arithmetic, [op.cmat_unary_op, op.cmat_binary_op]),
     (cooperative.scale, [op.cmat_scalar_op]),
     (cooperative.bitcast, [op.cmat_bitcast]),
+    # Rare extensions
+    (vendor.mixed_dot, [op.fdot_mixed]),
+    (vendor.buffer_pointer, [op.load_heap_buffer]),
+    (vendor.split_barrier, [op.barrier_arrive, op.barrier_wait]),
+    (vendor.call_shader, [op.trace_ray_nv, op.execute_callable_nv]),
+    (vendor.fetch, [op.load_color_attachment, op.fragment_mask_fetch_amd, op.fragment_fetch_amd]),
+    (vendor.process_image, [kind for kind in op.OPS.values() if kind.name.endswith("_qcom")]),
+    (vendor.allocate_payloads, [op.allocate_node_payloads]),
+    (vendor.is_payload_valid, [op.is_node_payload_valid]),
+    (subgroup.across_workgroup, _starting("workgroup_")),
     # The rest
     (_vertex_positions, [op.OPS["rq_load_triangle_vertex_positions"]]),
     (_printf, [op.printf]),

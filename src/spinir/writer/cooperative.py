@@ -1,12 +1,12 @@
-"""Cooperative matrices: KHR's, and NV's with tensor addressing."""
+"""Cooperative matrices: KHR's, NV's first ones, and NV's with tensor addressing."""
 
 from typing import Final
 
-from spinir.nir import op, types
+from spinir.nir import constants, op, types
 from spinir.nir.ir import Instr
 from spinir.nir.types import Type
 from spinir.spirv import opcodes as spv
-from spinir.writer import declare, memory, numbers, spellings
+from spinir.writer import declare, memory, numbers, spellings, tabled
 from spinir.writer.output import Declared
 from spinir.writer.spellings import ANYTHING
 from spinir.writer.variables import Place
@@ -26,21 +26,47 @@ def _access(w: Writer, instr: Instr, writes: bool) -> list[int]:
     return memory.access(w, instr, w.value(instr.a).type, writes)
 
 
+def _is_nv(matrix: Instr) -> bool:
+    return matrix.shape.opaque is not None and declare.is_nv_matrix(matrix.shape.opaque)
+
+
+def _is_by_columns(w: Writer, layout: Instr) -> int:
+    if not layout.is_const and layout.op is not op.load_spec_const:
+        w.refuse("a matrix of SPV_NV_cooperative_matrix whose layout is no constant")
+    number = constants.uint(layout.imm) if layout.is_const else layout.constant
+    test = constants.expression(types.BOOL_TYPE, op.ine, [number, constants.uint(0)])
+    return numbers.scalar(w.out, test)
+
+
 def _addressing(w: Writer, instr: Instr, writes: bool) -> list[int]:
     """The layout, the stride and the memory operands."""
-    operands = [w.any_of(instr.src(instr.arity - back), types.ANY_INT) for back in (2, 1)]
+    layout, stride = instr.src(instr.arity - 2), instr.src(instr.arity - 1)
+    if _is_nv(instr.b if writes else instr):
+        operands = [w.any_of(stride, types.ANY_INT), _is_by_columns(w, layout)]
+    else:
+        operands = [w.any_of(layout, types.ANY_INT), w.any_of(stride, types.ANY_INT)]
     access = _access(w, instr, writes)
     return operands + access if access[0] else operands
 
 
 def load(w: Writer, instr: Instr) -> None:
     operands = [w.value(instr.a).id] + _addressing(w, instr, False)
-    _define(w, instr, spv.OpCooperativeMatrixLoadKHR, operands)
+    opcode = spv.OpCooperativeMatrixLoadNV if _is_nv(instr) else spv.OpCooperativeMatrixLoadKHR
+    _define(w, instr, opcode, operands)
 
 
 def store(w: Writer, instr: Instr) -> None:
     operands = [w.value(instr.a).id, w.any_of(instr.b, ANYTHING)] + _addressing(w, instr, True)
-    w.code.put_all(spv.OpCooperativeMatrixStoreKHR, operands)
+    opcode = spv.OpCooperativeMatrixStoreNV if _is_nv(instr.b) else spv.OpCooperativeMatrixStoreKHR
+    w.code.put_all(opcode, operands)
+
+
+def multiply_add(w: Writer, instr: Instr) -> None:
+    if _is_nv(instr):
+        operands = [w.any_of(source, ANYTHING) for source in instr.srcs]
+        _define(w, instr, spv.OpCooperativeMatrixMulAddNV, operands)
+    else:
+        tabled.intrinsic(w, instr)
 
 
 def access_tensor(w: Writer, instr: Instr) -> None:
@@ -60,7 +86,7 @@ def access_tensor(w: Writer, instr: Instr) -> None:
 def length(w: Writer, instr: Instr) -> None:
     matrix, type = instr.attrs["cmat_type"], numbers.of_type(w.out, types.UINT_TYPE)
     assert isinstance(matrix, Type)
-    id = w.add(spv.OpCooperativeMatrixLengthKHR, type, declare.type(w.out, matrix).id)
+    id = w.add(declare.matrix_length_opcode(matrix), type, declare.type(w.out, matrix).id)
     w.define(instr, type, id)
 
 

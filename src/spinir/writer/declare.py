@@ -21,6 +21,7 @@ OUTPUT: Final = 3
 PRIVATE: Final = 6
 FUNCTION: Final = 7
 IMAGE: Final = 11
+STORAGE_BUFFER: Final = 12
 PHYSICAL: Final = 5349
 UNSHARED: Final = (0, INPUT, OUTPUT, 9)  # with UniformConstant and PushConstant
 
@@ -62,7 +63,9 @@ def _type(out: Output, wanted: Type) -> Declared:
     return _once(out, wanted, spv.OpTypeVoid if kind == types.VOID else spv.OpTypeSampler, [])
 
 
-def _once(out: Output, wanted: Type, opcode: int, operands: list[int], extra: int = 0) -> Declared:
+def _once(
+    out: Output, wanted: Type, opcode: int, operands: list[int], extra: object = 0
+) -> Declared:
     """Declare a type, unless there is one with these operands and the same `extra`."""
     key = (opcode, extra, tuple(operands))
     declared = out.types_by_key.get(key)
@@ -88,13 +91,18 @@ def array(out: Output, wanted: Type, element: Declared, stride: int) -> Declared
         shape = types.SHAPE_64 if wanted.length >> 32 else types.SHAPE_32
         length = numbers.literal(out, numbers.numeric(out, types.UINT, shape), wanted.length)
         opcode, operands = spv.OpTypeArray, [element.id, length]
+    marks = [each for each in wanted.decorations if each.name != types.NODE_PAYLOADS]
+    if len(marks) < len(wanted.decorations):
+        opcode = spv.OpTypeNodePayloadArrayAMDX
+    extra = (stride, decorate.key(out, marks)) if marks else stride
     first_new = out.bound
-    declared = _once(out, wanted, opcode, operands, stride)
+    declared = _once(out, wanted, opcode, operands, extra)
     if declared.id >= first_new:
         declared.element = element
         declared.is_external = element.is_external or (stride != 0 and out.version >= V1_5)
         if stride:
             decorate.mark(out, declared.id, "ArrayStride", stride)
+        decorate.apply_all(out, declared.id, marks)
     return declared
 
 
@@ -172,6 +180,8 @@ def pointer_into(out: Output, mode: Mode, pointee: Type, stride: int = 0) -> Dec
 
 
 def pointer(out: Output, storage_class: int, pointee: Declared, stride: int = 0) -> Declared:
+    if pointee.kind == types.VOID and out.has("UntypedPointersKHR"):
+        return untyped_pointer(out, storage_class, pointee, stride)
     declared = out.pointers.get(_pointer_key(storage_class, pointee, stride))
     if declared is None:
         declared = _new_pointer(out, storage_class, pointee.kind, stride)
@@ -181,6 +191,29 @@ def pointer(out: Output, storage_class: int, pointee: Declared, stride: int = 0)
 
 def _pointer_key(storage_class: int, pointee: Declared, stride: int) -> int:
     return (stride * 0x10000 + storage_class) * (MAX_ID_BOUND + 1) + pointee.id
+
+
+def untyped_pointer(out: Output, storage_class: int, viewed: Declared, stride: int = 0) -> Declared:
+    """The views of one untyped pointer type all have its id."""
+    key = (spv.OpTypeUntypedPointerKHR, storage_class, stride)
+    if key not in out.ids:
+        id = out.ids[key] = out.new_id()
+        out.declarations.put(spv.OpTypeUntypedPointerKHR, id, storage_class)
+        if stride:
+            decorate.mark(out, id, "ArrayStride", stride)
+    view = out.types_by_key.get((key, viewed))
+    if view is None:
+        view = Declared(out.ids[key], _ADDRESS if storage_class == PHYSICAL else _POINTER)
+        view.storage_class, view.stride, view.element = storage_class, stride, viewed
+        view.is_untyped = True
+        out.types_by_key[key, viewed] = view
+    return view
+
+
+def pointer_like(out: Output, model: Declared, pointee: Declared, stride: int) -> Declared:
+    if model.is_untyped:
+        return untyped_pointer(out, model.storage_class, pointee, stride)
+    return pointer(out, model.storage_class, pointee, stride)
 
 
 def _new_pointer(out: Output, storage_class: int, pointee_kind: int, stride: int) -> Declared:
@@ -238,9 +271,30 @@ def _opaque(out: Output, wanted: Type) -> Declared:
     operands = [] if element.kind == types.VOID else [element.id]
     operands += [_count(out, parameter) for parameter in wanted.parameters]
     opcode = spellings.instruction(types.OPAQUE_TYPES[wanted.name]).opcode
+    if is_nv_matrix(wanted):
+        opcode, operands = spv.OpTypeCooperativeMatrixNV, operands[:-1]
+    elif opcode == spv.OpTypeBufferEXT:
+        operands = [UNIFORM if wanted.name == types.UNIFORM_BUFFER else STORAGE_BUFFER]
     declared = _once(out, wanted, opcode, operands)
     declared.element = element
     return declared
+
+
+def is_nv_matrix(matrix: Type) -> bool:
+    return matrix.name == types.COOPMAT and matrix.parameters[3].bits == types.ANY_USE
+
+
+def size_of(out: Output, constant: Constant) -> int:
+    result, subject = type(out, constant.type), type(out, constant.subject)
+    if subject.type.name != types.COOPMAT:
+        return numbers.once(out, spv.OpConstantSizeOfEXT, result, [subject.id])
+    operands = [matrix_length_opcode(subject.type), subject.id]
+    return numbers.once(out, spv.OpSpecConstantOp, result, operands)
+
+
+def matrix_length_opcode(matrix: Type) -> int:
+    is_nv = is_nv_matrix(matrix)
+    return spv.OpCooperativeMatrixLengthNV if is_nv else spv.OpCooperativeMatrixLengthKHR
 
 
 def function_type(out: Output, result: Declared, parameters: list[Declared]) -> int:

@@ -11,6 +11,7 @@ from spinir.spirv import opcodes as spv
 from spinir.spirv.binary import string_words
 from spinir.writer import numbers
 from spinir.writer.output import Output, enumerant
+from spinir.writer.section import encoded
 
 
 @final
@@ -55,7 +56,9 @@ def _add_operands(out: Output, words: list[int], found: _Enumerant, given: Decor
         raise InvalidShader(f"error: {given.name} takes {len(kinds)} operands, not {len(operands)}")
     for position, operand in enumerate(operands):
         kind = kinds[min(position, len(kinds) - 1)]
-        if found.takes_ids and kind.startswith("Id"):
+        if isinstance(operand, str) and given.name.endswith("AMDX"):
+            words.append(_node_name(out, operand))
+        elif found.takes_ids and kind.startswith("Id"):
             words.append(_id(out, operand))
         elif isinstance(operand, Constant):
             words.append(operand.bits)
@@ -66,12 +69,24 @@ def _add_operands(out: Output, words: list[int], found: _Enumerant, given: Decor
 
 
 def _id(out: Output, operand: Operand) -> int:
+    if isinstance(operand, Constant) and operand.type.is_aggregate:
+        from spinir.writer import declare  # which imports this file
+
+        return declare.type(out, operand.type).id  # it stands for a type of node payloads
     if isinstance(operand, Constant):
         return numbers.scalar(out, operand)
     if isinstance(operand, int):
         return numbers.uint(out, operand)
     type = types.NUMERIC_TYPES.get(operand)
     return out.string(operand) if type is None else numbers.of_type(out, type).id
+
+
+def _node_name(out: Output, name: str) -> int:
+    key = (spv.OpConstantStringAMDX, name)
+    if key not in out.ids:
+        out.ids[key] = out.new_id()
+        out.declarations.put_text(spv.OpConstantStringAMDX, [out.ids[key]], encoded(name))
+    return out.ids[key]
 
 
 def apply(out: Output, id: int, decoration: Decoration, member: int = -1) -> None:
@@ -124,7 +139,14 @@ def key(out: Output, decorations: list[Decoration]) -> object:
     """What is equal for lists that would be written alike."""
     return tuple(
         [
-            (each.name, *[(_id(out, x),) if isinstance(x, Constant) else x for x in each.operands])
+            (each.name, *[_operand_key(out, each, operand) for operand in each.operands])
             for each in decorations
         ]
     )
+
+
+def _operand_key(out: Output, decoration: Decoration, operand: Operand) -> object:
+    """It also declares the operand, which has to come before what is decorated."""
+    if isinstance(operand, str) and decoration.name.endswith("AMDX"):
+        return (_node_name(out, operand),)
+    return (_id(out, operand),) if isinstance(operand, Constant) else operand

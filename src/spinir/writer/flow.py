@@ -12,7 +12,7 @@ from spinir.nir import op, opcode, types
 from spinir.nir.arithmetic import signed
 from spinir.nir.ir import Block, If, Instr, Loop, Node, block_at
 from spinir.spirv import opcodes as spv
-from spinir.writer import body, calls, decorate, numbers, spellings, tabled
+from spinir.writer import body, calls, decorate, numbers, spellings, tabled, vendor
 from spinir.writer.idioms import NO_PHIS, Switch, phis_at
 from spinir.writer.survey import LoopPlan
 from spinir.writer.writer import Writer
@@ -174,7 +174,8 @@ class Flow:
         if end < len(block.instrs):
             if block.instrs[end].location is not w.location:
                 w.line(block.instrs[end].location)
-            tabled.terminator(w, block.instrs[end])
+            write = vendor.abort if block.instrs[end].op is op.abort else tabled.terminator
+            write(w, block.instrs[end])
         elif w.function is w.globals.shader.entrypoint:
             self.code.put(spv.OpReturn)
         else:

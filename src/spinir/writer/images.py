@@ -44,7 +44,7 @@ def _image_type(w: Writer, deref: Instr) -> Declared:
     return type.element if type.kind == types.SAMPLED_IMAGE else type
 
 
-def _image(w: Writer, deref: Instr) -> int:
+def image_of(w: Writer, deref: Instr) -> int:
     type = _handle_type(w, deref)
     id = w.operand(deref, type)
     if type.kind == types.SAMPLED_IMAGE:
@@ -54,13 +54,13 @@ def _image(w: Writer, deref: Instr) -> int:
     return id
 
 
-def _sampled_image(w: Writer, texture: Instr, sampler: Instr) -> int:
+def sampled_image(w: Writer, texture: Instr, sampler: Instr) -> int:
     """OpSampledImage must be in the block of its use, so each use has its own."""
     sampler_type = _handle_type(w, sampler)
     if sampler_type.kind == types.SAMPLED_IMAGE:
         return w.operand(sampler, sampler_type)
     type = declare.sampled_image(w.out, _image_type(w, texture))
-    id = w.add(spv.OpSampledImage, type, _image(w, texture), w.operand(sampler, sampler_type))
+    id = w.add(spv.OpSampledImage, type, image_of(w, texture), w.operand(sampler, sampler_type))
     if w.value(texture).is_non_uniform or w.value(sampler).is_non_uniform:
         decorate.mark(w.out, id, "NonUniform")
     return id
@@ -71,7 +71,7 @@ def _stated(instr: Instr) -> int:
     return stated.base if isinstance(stated, Type) else types.UINT
 
 
-def _texel_type(w: Writer, instr: Instr, shape: Shape) -> Declared:
+def texel_type(w: Writer, instr: Instr, shape: Shape) -> Declared:
     return numbers.numeric(w.out, _image_type(w, instr.a).element.base or _stated(instr), shape)
 
 
@@ -93,9 +93,9 @@ def _operands(w: Writer, instr: Instr, sources: dict[str, Instr]) -> list[int]:
             mask |= bit
             words.append(declare.constant(out, offsets, declare.type(out, offsets.type)))
     for index, bit in (("make_available", _AVAILABLE), ("make_visible", _VISIBLE)):
-        if instr.str_attr(index):
+        if instr.attr(index):
             mask |= bit
-            words.append(tabled.scope(w, instr.str_attr(index)))
+            words.append(tabled.scope(w, instr.attrs[index]))
     for flag, bit in _FLAG_BITS:
         if instr.flags & flag:
             mask |= bit
@@ -106,7 +106,7 @@ def _operands(w: Writer, instr: Instr, sources: dict[str, Instr]) -> list[int]:
 
 
 def _define_texel(w: Writer, instr: Instr, name: str, operands: list[int]) -> None:
-    type = _texel_type(w, instr, instr.shape)
+    type = texel_type(w, instr, instr.shape)
     if instr.op is not op.image_deref_sparse_load and not instr.attr("sparse"):
         w.define(instr, type, w.add_all(_opcode(name), type, operands))
         return
@@ -141,7 +141,7 @@ def sample(w: Writer, instr: Instr) -> None:
     sources = derefs.tex_sources(instr)
     projector, comparator = sources.get("projector"), sources.get("comparator")
     operands = [
-        _sampled_image(w, instr.a, sources.get("sampler_deref", instr.a)),
+        sampled_image(w, instr.a, sources.get("sampler_deref", instr.a)),
         _coordinate(w, sources["coord"], projector),
     ]
     if instr.op is op.lod:
@@ -171,7 +171,7 @@ def constant_index(w: Writer, instr: Instr, name: str) -> int:
 
 def fetch(w: Writer, instr: Instr) -> None:
     sources = derefs.tex_sources(instr)
-    operands = [_image(w, instr.a), w.any_of(sources["coord"], types.ANY_INT)]
+    operands = [image_of(w, instr.a), w.any_of(sources["coord"], types.ANY_INT)]
     _define_texel(w, instr, "Fetch", operands + _operands(w, instr, sources))
 
 
@@ -189,14 +189,14 @@ def _storage_operands(w: Writer, instr: Instr) -> list[int]:
 
 
 def read(w: Writer, instr: Instr) -> None:
-    operands = [_image(w, instr.a), w.any_of(instr.b, types.ANY_INT)]
+    operands = [image_of(w, instr.a), w.any_of(instr.b, types.ANY_INT)]
     _define_texel(w, instr, "Read", operands + _storage_operands(w, instr))
 
 
 def write(w: Writer, instr: Instr) -> None:
     data = instr.src(3)
-    texel = w.operand(data, _texel_type(w, instr, data.shape))
-    operands = [_image(w, instr.a), w.any_of(instr.b, types.ANY_INT), texel]
+    texel = w.operand(data, texel_type(w, instr, data.shape))
+    operands = [image_of(w, instr.a), w.any_of(instr.b, types.ANY_INT), texel]
     w.code.put_all(spv.OpImageWrite, operands + _storage_operands(w, instr))
 
 
@@ -205,12 +205,17 @@ def texel_pointer(w: Writer, atomic: Instr) -> tuple[int, Declared]:
     image = w.value(atomic.a)
     pointer = image.id if image.type.kind == types.POINTER else w.spilled(image.id, image.type).id
     shape = atomic.src(3).shape if atomic.arity > 3 else atomic.shape
-    texel = _texel_type(w, atomic, shape)
+    texel = texel_type(w, atomic, shape)
     coord = w.any_of(atomic.b, types.ANY_INT)
     is_multisampled = atomic.a.type.image.multisampled
     sample = w.any_of(atomic.c, types.ANY_INT) if is_multisampled else numbers.uint(w.out, 0)
-    type = declare.pointer(w.out, declare.IMAGE, texel)
-    id = w.add(spv.OpImageTexelPointer, type, pointer, coord, sample)
+    if image.type.is_untyped:
+        type = declare.untyped_pointer(w.out, declare.IMAGE, texel)
+        operands = [image.type.element.id, pointer, coord, sample]
+        id = w.add_all(spv.OpUntypedImageTexelPointerEXT, type, operands)
+    else:
+        type = declare.pointer(w.out, declare.IMAGE, texel)
+        id = w.add(spv.OpImageTexelPointer, type, pointer, coord, sample)
     if image.is_non_uniform:
         decorate.mark(w.out, id, "NonUniform")
     return id, texel
@@ -219,7 +224,7 @@ def texel_pointer(w: Writer, atomic: Instr) -> tuple[int, Declared]:
 def query(w: Writer, instr: Instr) -> None:
     """The size, the levels or the samples."""
     kind, info = instr.op, instr.a.type.image
-    type, image = w.result_type(instr, types.ANY_INT), _image(w, instr.a)
+    type, image = w.result_type(instr, types.ANY_INT), image_of(w, instr.a)
     level = instr.src(instr.arity - 1)
     if kind is op.query_levels or kind is op.image_deref_levels:
         id = w.add(spv.OpImageQueryLevels, type, image)

@@ -7,7 +7,7 @@ from spinir.nir.constants import Constant
 from spinir.nir.ir import Instr
 from spinir.spirv import opcodes as spv
 from spinir.writer import declare, numbers, tabled
-from spinir.writer.output import Declared
+from spinir.writer.output import V1_4, Declared
 from spinir.writer.values import Value
 from spinir.writer.writer import Writer
 
@@ -18,6 +18,12 @@ _NONTEMPORAL: Final = 4
 _AVAILABLE: Final = 8
 _VISIBLE: Final = 16
 _NON_PRIVATE: Final = 32
+
+_UNTYPED_CHAINS: Final = {
+    spv.OpAccessChain: spv.OpUntypedAccessChainKHR,
+    spv.OpInBoundsAccessChain: spv.OpUntypedInBoundsAccessChainKHR,
+    spv.OpPtrAccessChain: spv.OpUntypedPtrAccessChainKHR,
+}
 
 
 def deref(w: Writer, instr: Instr) -> None:
@@ -32,7 +38,7 @@ def deref(w: Writer, instr: Instr) -> None:
 
 
 def _cast(w: Writer, instr: Instr) -> None:
-    """Only an address is really cast. Other pointers and descriptors have their types already."""
+    """Only addresses and untyped pointers are really cast. The rest have their types already."""
     source = instr.a
     is_constant = source.op.kind == opcode.LOAD_CONST or source.op.kind == opcode.UNDEF
     if instr.mode is modes.GLOBAL or is_constant or w.value(source).type.kind <= types.MATRIX:
@@ -41,9 +47,24 @@ def _cast(w: Writer, instr: Instr) -> None:
             type = type.element
     else:
         type = w.value(source).type
+        if type.kind == types.POINTER and w.out.has("UntypedPointersKHR"):
+            type = _viewed(w, instr, type)
     w.alias(instr, type, w.operand(source, type))
     is_non_uniform = not is_constant and w.values[source.index].is_non_uniform
     w.values[instr.index].is_non_uniform = is_non_uniform or instr.flags & ir.NON_UNIFORM != 0
+
+
+def _viewed(w: Writer, cast: Instr, old: Declared) -> Declared:
+    """The type of a pointer that a cast may be taking to lead to something else."""
+    pointee = declare.pointer_into(w.out, cast.mode, cast.type).element
+    if not old.is_untyped:
+        is_retyped = cast.type.is_handle and old.element.type.is_handle  # the image of a sampler
+        is_laid_out = cast.mode in modes.LAID_OUT
+        if pointee is old.element or is_retyped:
+            return old
+        if not is_laid_out and types.matches(cast.type, old.element.type):
+            return old
+    return declare.untyped_pointer(w.out, old.storage_class, pointee, cast.imm or old.stride)
 
 
 def _access_chain(w: Writer, last: Instr) -> None:
@@ -74,7 +95,9 @@ def _access_chain(w: Writer, last: Instr) -> None:
     opcode = spv.OpInBoundsAccessChain if all_flags else spv.OpAccessChain
     if steps[-1].op is op.deref_ptr_as_array:
         opcode = spv.OpPtrAccessChain
-    type = declare.pointer(w.out, base.type.storage_class, pointee, stride)
+    if base.type.is_untyped:
+        opcode, operands = _UNTYPED_CHAINS[opcode], [base.type.element.id] + operands
+    type = declare.pointer_like(w.out, base.type, pointee, stride)
     id = w.add_all(opcode, type, operands)
     w.alias(last, type, id)
     if any_flags & ir.NON_UNIFORM or base.is_non_uniform:
@@ -87,7 +110,7 @@ def _with_stride(w: Writer, pointer: Instr) -> Declared:
     while pointer.op is op.deref_ptr_as_array:
         pointer = pointer.a
     stride = pointer.imm if pointer.op is op.deref_cast else type.stride
-    return declare.pointer(w.out, type.storage_class, type.element, stride)
+    return declare.pointer_like(w.out, type, type.element, stride)
 
 
 def access(w: Writer, instr: Instr, pointer: Declared, writes: bool) -> list[int]:
@@ -104,7 +127,7 @@ def access(w: Writer, instr: Instr, pointer: Declared, writes: bool) -> list[int
         words.append(instr.imm or _alignment(pointer.element))
     if is_own or storage_class in declare.UNSHARED:
         return words
-    scope = instr.str_attr("make_available" if writes else "make_visible")
+    scope = instr.attr("make_available" if writes else "make_visible")
     if scope:
         words[0] |= _AVAILABLE if writes else _VISIBLE
         words.append(tabled.scope(w, scope))
@@ -166,6 +189,15 @@ def copy(w: Writer, instr: Instr) -> None:
     _store(w, instr, pointer, contents(w, instr, instr.b, pointer.type.element))
 
 
+def copy_bytes(w: Writer, instr: Instr) -> None:
+    target, source = w.value(instr.a), w.value(instr.b)
+    operands = [target.id, source.id, w.any_of(instr.c, types.ANY_INT)]
+    writing, reading = access(w, instr, target.type, True), access(w, instr, source.type, False)
+    if writing[0] or reading[0]:
+        operands += writing + reading if w.out.version >= V1_4 else writing
+    w.code.put_all(spv.OpCopyMemorySized, operands)
+
+
 def contents(w: Writer, instr: Instr, source: Instr, type: Declared) -> int:
     """All that is behind a deref, for `instr` to take as a value of this type."""
     constant = _constant_at(source) if source.mode is modes.CONSTANT else None
@@ -195,7 +227,12 @@ def array_length(w: Writer, instr: Instr) -> None:
     if array.op is not op.deref_struct:
         w.refuse("the length of an array that is no member of a block")
     type = numbers.numeric(w.out, types.UINT, instr.shape)
-    w.define(instr, type, w.add(spv.OpArrayLength, type, w.value(array.a).id, array.imm))
+    block = w.value(array.a)
+    if block.type.is_untyped:
+        id = w.add(spv.OpUntypedArrayLengthKHR, type, block.type.element.id, block.id, array.imm)
+    else:
+        id = w.add(spv.OpArrayLength, type, block.id, array.imm)
+    w.define(instr, type, id)
 
 
 def pointer_difference(w: Writer, instr: Instr) -> None:

@@ -186,6 +186,12 @@ def scalar(out: Output, constant: Constant) -> int:
         id = _expression(out, constant, type)
     elif constant.kind == constants.UNDEFINED:
         return undefined(out, type)
+    elif constant.kind == constants.SIZE_OF:
+        from spinir.writer import declare  # which imports this file
+
+        id = declare.size_of(out, constant)
+    elif constant.kind == constants.ADDRESS:
+        raise Unsupported("error: the address of a variable cannot be written as a constant")
     else:
         return literal(out, type, constant.bits)
     out.scalars[constant] = id

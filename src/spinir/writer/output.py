@@ -36,6 +36,7 @@ class Declared:
         self.shape = type.shape
         self.storage_class = -1  # of a pointer
         self.stride = 0  # of a pointer
+        self.is_untyped = False  # a pointer, whose `element` is only what it is being used for
         self.is_storage_only = False  # the module may load, store and resize it, and no more
         self.is_external = False  # it has decorations that a function's variable must not have
 

@@ -32,6 +32,7 @@ _TERMINATORS: Final = (
     "OpIgnoreIntersectionKHR",
     "OpTerminateRayKHR",
     "OpEmitMeshTasksEXT",
+    "OpAbortKHR",
 )
 
 

@@ -18,6 +18,9 @@ _NUMBERS: Final = {
     op.reduce: 0,
     op.inclusive_scan: 1,
     op.exclusive_scan: 2,
+    op.workgroup_reduce: 0,
+    op.workgroup_inclusive_scan: 1,
+    op.workgroup_exclusive_scan: 2,
     op.ballot_bit_count_reduce: 0,
     op.ballot_bit_count_inclusive: 1,
     op.ballot_bit_count_exclusive: 2,
@@ -26,6 +29,11 @@ _NUMBERS: Final = {
     op.quad_swap_diagonal: 2,
 }
 _CLUSTERED: Final = 3
+_WORKGROUP_OPCODES: Final = {
+    op.workgroup_vote_all: spv.OpGroupAll,
+    op.workgroup_vote_any: spv.OpGroupAny,
+    op.workgroup_broadcast: spv.OpGroupBroadcast,
+}
 
 
 def _add(w: Writer, instr: Instr, opcode: int, bases: int, before: int, after: list[int]) -> None:
@@ -50,13 +58,34 @@ def _reduction(out: Output, operation: str, is_clustered: bool) -> int:
     return spellings.instruction(f"OpGroupNonUniform{operation}").opcode
 
 
-def reduce(w: Writer, instr: Instr) -> None:
+def _operation(instr: Instr) -> tuple[str, int]:
+    """How the names of instructions spell a reduction's op, and the bases that it takes."""
     name = instr.str_attr("reduction_op")
     if name in _BITWISE:
         operation = ("Logical" if instr.shape.bits == 1 else "Bitwise") + _BITWISE[name]
     else:
         operation = _LETTERS.get(name, name[0].upper()) + name[1:].capitalize()
     bases = types.FLOAT if name[0] == "f" else types.UINT if name[0] == "u" else types.ANY_INT
+    return operation, bases
+
+
+def across_workgroup(w: Writer, instr: Instr) -> None:
+    operands, bases = [tabled.scope(w, "WORKGROUP")], types.ANY_BASE
+    if instr.op in _NUMBERS:
+        operation, bases = _operation(instr)
+        info = grammar.instruction_named(f"OpGroup{operation}")
+        opcode = (info or spellings.instruction(f"OpGroup{operation}KHR")).opcode
+        operands.append(_NUMBERS[instr.op])
+    else:
+        opcode = _WORKGROUP_OPCODES[instr.op]
+    type = w.result_type(instr, bases)
+    operands.append(w.operand(instr.a, type))
+    operands += [w.any_of(source, types.ANY_INT) for source in instr.srcs[1:]]
+    w.define(instr, type, w.add_all(opcode, type, operands))
+
+
+def reduce(w: Writer, instr: Instr) -> None:
+    operation, bases = _operation(instr)
     cluster = _cluster(w, instr)
     opcode = _reduction(w.out, operation, bool(cluster))
     _add(w, instr, opcode, bases, _CLUSTERED if cluster else _NUMBERS[instr.op], cluster)

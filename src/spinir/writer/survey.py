@@ -212,7 +212,7 @@ class Survey:
 
     def _wish_pointer(self, value: Value, deref: Instr) -> None:
         root = value.root()
-        if root.bases & ADDRESS and root.pointer is None:
+        if root.bases & ADDRESS and (root.pointer is None or deref.type.kind == types.VOID):
             stride = deref.imm if deref.op is op.deref_cast else 0
             root.bases = ADDRESS
             root.pointer = types.pointer(deref.mode, deref.type, stride)

@@ -1,6 +1,7 @@
 """Instructions that need nothing but their row in the op tables and their line in the grammar."""
 
 from spinir.nir import ir, types
+from spinir.nir.constants import Constant
 from spinir.nir.ir import Attr, Function, Instr
 from spinir.spirv import opcodes as spv
 from spinir.writer import declare, decorate, numbers, spellings
@@ -103,12 +104,16 @@ def _operands(w: Writer, instr: Instr, spelling: Spelling, ids: list[int]) -> li
 def _index(w: Writer, kind: str, value: Attr) -> int:
     if isinstance(value, Function):
         return w.signatures[value].id
+    if kind == "IdScope":
+        return scope(w, value)
     assert isinstance(value, int | str)
-    return scope(w, str(value)) if kind == "IdScope" else decorate.literal(kind, value)
+    return decorate.literal(kind, value)
 
 
-def scope(w: Writer, name: str) -> int:
-    if name not in ir.SCOPES:
+def scope(w: Writer, name: Attr) -> int:
+    if isinstance(name, Constant):
+        return numbers.scalar(w.out, name)
+    if not isinstance(name, str) or name not in ir.SCOPES:
         w.refuse(f"the scope {name!r}")
     return numbers.uint(w.out, ir.SCOPES.index(name))
 

@@ -30,10 +30,11 @@ class Place:
 
 
 def declare_variable(out: Output, section: Section, variable: Variable) -> Place:
-    type = declare.pointer_into(out, variable.mode, variable.type)
+    type = _pointer_to(out, variable)
     initializer = _initializer(out, variable, type)
     id = out.new_id()
-    section.put(spv.OpVariable, type.id, id, type.storage_class, initializer)
+    opcode = spv.OpUntypedVariableKHR if type.is_untyped else spv.OpVariable
+    section.put(opcode, type.id, id, type.storage_class, initializer)
     out.name(id, variable.name)
     for decoration in variable.decorations:
         if decoration.name != "CounterBuffer":
@@ -41,6 +42,13 @@ def declare_variable(out: Output, section: Section, variable: Variable) -> Place
     if variable.mode is modes.CONSTANT and out.version >= V1_4:
         decorate.mark(out, id, "NonWritable")
     return Place(id, type)
+
+
+def _pointer_to(out: Output, variable: Variable) -> Declared:
+    """A variable that is just so many bytes, such as a heap, has no type in SPIR-V."""
+    type = variable.type
+    is_bytes = type.is_runtime_array and type.stride == 1
+    return declare.pointer_into(out, variable.mode, types.VOID_TYPE if is_bytes else type)
 
 
 def _initializer(out: Output, variable: Variable, type: Declared) -> int:
@@ -96,7 +104,7 @@ class Globals:
 
     def _shared(self, variable: Variable) -> Place:
         out = self.out
-        type = declare.pointer_into(out, variable.mode, variable.type)
+        type = _pointer_to(out, variable)
         qualifiers = decorate.key(out, variable.decorations)
         key = self._own((variable.name, type, qualifiers, _initializer(out, variable, type)))
         if key not in out.ids:

@@ -275,7 +275,12 @@ class Writer:
                 words = numbers.numeric(self.out, types.UINT, _TWO_WORDS)
                 id = self.add(spv.OpBitcast, words, id)
             return self.add(spv.OpBitcast, new, id)
-        if old.kind == types.POINTER and new.kind == types.POINTER:
+        if new.is_untyped and old.storage_class == new.storage_class:
+            word = numbers.of_type(self.out, types.UINT_TYPE)  # any type will do, with no index
+            return (
+                id if old.id == new.id else self.add(spv.OpUntypedAccessChainKHR, new, word.id, id)
+            )
+        if old.kind == types.POINTER and new.kind == types.POINTER and not old.is_untyped:
             if old.element is new.element and old.storage_class == new.storage_class:
                 return self.add(spv.OpAccessChain, new, id)  # they differ in their stride
         elif old.kind == types.OPAQUE and new.kind == types.OPAQUE:
