@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from spinir.nir import cfg, evaluate, ir, op, opcode
+from spinir.nir import cfg, evaluate, ir, op, opcode, types
 from spinir.nir.builder import Builder
 from spinir.nir.text.parser import parse
 from spinir.nir.validate import validate
@@ -20,6 +20,9 @@ def lowered(name, sources, like, lowering="lower_alu"):
     b.instrs = shader.main.body[0].instrs
     inputs = [b.const(shape_for(source), packed(source)) for source in sources]
     result = b.emit(op.OPS[name], inputs, shape_for(like))
+    if result.op is op.fdot_mixed:
+        floats = [types.numeric(types.FLOAT, source.shape.bits) for source in inputs]
+        result.set_attrs(dict(zip(result.op.attributes, floats, strict=True)))
     result.flags = ir.EXACT
     b.emit(op.keep, [result])
     run_pass(shader, lowering)
@@ -40,6 +43,11 @@ def draw(rng, form):
     if dtype == "?":
         return np.array(rng.random(shape) < rng.choice([0.1, 0.9]))
     return np.array(rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, True))
+
+
+def whole(dtype, function):
+    """A function of Python's unbounded integers, applied to each component."""
+    return lambda *vectors: np.array(list(map(function, *[v.tolist() for v in vectors])), dtype)
 
 
 def smoothstep(low, high, x):
@@ -151,6 +159,17 @@ CASES = [
     ("outer_product", "f4:4 f4:3", np.outer),
     *[("determinant", f"f8:{n}x{n}", np.linalg.det) for n in (2, 3, 4)],
     *[("matrix_inverse", f"f8:{n}x{n}", np.linalg.inv) for n in (2, 3, 4)],
+    ("uclz", "u1:4", whole("u1", lambda a: 8 - a.bit_length())),
+    ("uctz", "u1:4", whole("u1", lambda a: f"{a:08b}"[::-1].find("1") % 9)),
+    ("uabs_isub", "i1:4 i1:4", whole("u1", lambda a, b: abs(a - b))),
+    ("uabs_usub", "u8:2 u8:2", whole("u8", lambda a, b: abs(a - b))),
+    *[(f"{t}hadd", f"{t}4:3 {t}4:3", whole(f"{t}4", lambda a, b: a + b >> 1)) for t in "iu"],
+    *[(f"{t}rhadd", f"{t}8:3 {t}8:3", whole(f"{t}8", lambda a, b: a + b + 1 >> 1)) for t in "iu"],
+    ("isub_sat", "i1:4 i1:4", whole("i1", lambda a, b: max(-128, min(a - b, 127)))),
+    ("usub_sat", "u2:4 u2:4", whole("u2", lambda a, b: max(0, a - b))),
+    ("imul_32x16", "i4:2 i4:2", lambda a, b: a * b.astype("i2")),
+    ("umul_32x16", "u4:2 u4:2", lambda a, b: a * b.astype("u2")),
+    ("fdot_mixed", "f2:2 f2:2 f4", lambda a, b, c: a.astype("f4") @ b.astype("f4") + c),
 ]  # fmt: skip
 
 
@@ -190,6 +209,8 @@ def f4(*values):
     ("cube_face_index_amd", [f4(1, 1, -1)], f4(5)),
     ("unpack_snorm_2x16", [np.uint32(0x7FFF8000)], f4(-1, 1)),
     ("sdot_iadd_sat", [np.uint32(0xFF), np.uint32(2), np.int32(1 - 2**31)], np.int32(-(2**31))),
+    ("uclz", [np.uint64([0, 1, 2**63])], np.uint64([64, 63, 0])),
+    ("uctz", [np.uint16([0, 1, 2**15])], np.uint16([16, 0, 15])),
     ("udot_uadd_sat", [np.uint32(0xFF), np.uint32(2), np.uint32(2**32 - 9)], np.uint32(2**32 - 1)),
 ])  # fmt: skip
 def test_edges_to_the_bit(name, sources, expected):

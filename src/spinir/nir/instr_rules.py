@@ -21,6 +21,9 @@ _CHOICES: Final = {
     "reduction_op": _REDUCTION_OPS.split(),
     "rounding_mode": ["RTE", "RTZ", "RTP", "RTN"],
 }
+_TYPE_INDICES: Final = (
+    "src_type src2_type dest_type cmat_type pointer_type payload_type message_type".split()
+)
 _SOURCES_NEEDED: Final = {
     op.tex: ["coord"],
     op.txb: ["coord", "bias"],
@@ -83,7 +86,7 @@ class InstrRules:
                 self.callees[self.function].append(value)
             elif key == "constant" and not isinstance(value, Constant):
                 return "the index constant must be a constant"
-            elif key.endswith("_type") and not isinstance(value, Type):
+            elif key in _TYPE_INDICES and not isinstance(value, Type):
                 return f"the index {key} must be a type"
             elif key == "cluster_size" and not isinstance(value, (int, Constant)):
                 return "the index cluster_size must be a number"

@@ -18,8 +18,8 @@ def lower_vendor_ops(shader: Shader) -> bool:
     return rewrite(shader, list(_INTRINSICS), lambda b, instr: _INTRINSICS[instr.op](b, instr))
 
 
-def _leading_zeros(b: Builder, value: Instr) -> Instr:
-    return b.isub(b.int_like(value.shape.bits - 1, value), b.ufind_msb(value))
+def _leading_zeros(b: Builder, i: Instr) -> Instr:
+    return b.isub(b.int_like(i.shape.bits - 1, i), b.ufind_msb(i.a))
 
 
 def _trailing_zeros(b: Builder, i: Instr) -> Instr:
@@ -68,7 +68,7 @@ def _fdot_mixed(b: Builder, i: Instr) -> Instr:
 
 # These are among `lower_alu`'s rules.
 ALU_RULES: Final[dict[Op, Rule]] = {
-    op.uclz: lambda b, i: _leading_zeros(b, i.a),
+    op.uclz: _leading_zeros,
     op.uctz: _trailing_zeros,
     op.uabs_isub: _distance(op.imin, op.imax),
     op.uabs_usub: _distance(op.umin, op.umax),
