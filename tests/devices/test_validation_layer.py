@@ -41,12 +41,13 @@ DESCRIPTOR_TYPES = {
 }
 HARNESS_NEEDS = {"shaderObject", "dynamicRendering"}
 
-# What only the layer reports, by a pattern of its VUID.
+# What only the layer reports, by a pattern of its VUID or its message.
 THEIRS_ALONE = {
     "CooperativeMatrixKHR-10163|MulAddKHR-10060": "no profile lists the shapes of matrices",
     "DescriptorAlignment-1147": "the layout of descriptor heaps is not checked",
     "-08737|-08460|pName-08440": "the layer takes the module for invalid, and spirv-val does not",
-    "vk_nir.c": "the driver's own front end fails",
+    "Unsupported extension: DebugInfo": "the driver refuses an old set of debug instructions",
+    "out-of-bounds|func_param_idx": "the driver fails on an empty struct",
     "16BitAccess-11161": "the layer takes a store of two bytes for one of a 16-bit number",
     "16BitAccess-06332": "the layer takes a BufferBlock for a uniform buffer",
 }
@@ -110,10 +111,11 @@ def test_verdicts_agree(lavapipe, tmp_path, share):
         if bool(ours) == bool(theirs):
             tally[group, "both refuse" if ours else "both accept"] += 1
             continue
-        reasons = [explanation(OURS_ALONE if ours else THEIRS_ALONE, one) for one in ours or theirs]
+        texts = ours or [f"{vuid} {message}" for vuid, message in theirs.items()]
+        reasons = [explanation(OURS_ALONE if ours else THEIRS_ALONE, text) for text in texts]
         tally[group, reasons[0]] += 1
         if None in reasons:
-            unexplained.append((name, ours or theirs))
+            unexplained.append((name, texts))
     print(*sorted(tally.items(), key=str), sep="\n")
     assert not unexplained
     assert tally["compute", "both accept"]

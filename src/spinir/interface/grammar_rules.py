@@ -154,7 +154,7 @@ def _extended_instructions(ledger: Ledger, module: Module) -> None:
         if name.startswith("NonSemantic."):
             ledger.require_extension(["SPV_KHR_non_semantic_info"], 0x10600, word)
         elif name.startswith("SPV_"):
-            ledger.use(name, word)
+            ledger.expect(name, word)  # compilers often leave out the OpExtension
     seen: set[int] = set()
     word = module.first(spv.OpExtInst)
     while word:

@@ -39,9 +39,9 @@ class Ledger:
         for name in names:
             self.use(name, word)
 
-    def expect(self, capability: str, word: int) -> None:
-        self.use(capability, word)
-        self.expected.add(capability)
+    def expect(self, name: str, word: int) -> None:
+        self.use(name, word)
+        self.expected.add(name)
 
     def require(self, name: str, word: int) -> None:
         self.use(name, word)

@@ -121,10 +121,10 @@ class Needs:
         )
 
     def undeclared(self) -> dict[str, int]:
-        """The capabilities that a Vulkan device must have, though no OpCapability names them."""
+        """The capabilities and extensions that a device must have, though none is declared."""
         ledger = self._ledger
-        names = sorted((ledger.required | ledger.expected) - ledger.capabilities.keys())
-        return {name: ledger.used[name] for name in names if not name.startswith("SPV_")}
+        names = (ledger.required | ledger.expected) - {*ledger.capabilities, *ledger.extensions}
+        return {name: ledger.used[name] for name in sorted(names)}
 
     def _first_uses(self, declared: dict[str, int]) -> dict[str, int]:
         return {name: self._ledger.used.get(name, word) for name, word in declared.items()}

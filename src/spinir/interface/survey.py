@@ -26,16 +26,17 @@ class Survey:
         self.unchecked: list[str] = []
         self._demands: dict[str, Demand] = {}
         self._add(_version(module.version))
-        for name, word in needs.capabilities.items():
-            self._add(_named("capability", name, word, name in needs.unused_capabilities))
+        unused = needs.unused_capabilities + needs.unused_extensions
+        for what, declared in (("capability", needs.capabilities), ("extension", needs.extensions)):
+            for name, word in declared.items():
+                self._add(_named(what, name, word, name in unused))
         for name, word in needs.undeclared().items():
-            demand = _named("capability", name, word, False)
-            if name not in needs.missing_capabilities:
+            is_extension = name.startswith("SPV_")
+            demand = _named("extension" if is_extension else "capability", name, word, False)
+            if not is_extension and name not in needs.missing_capabilities:
                 demand.name = ""  # only Vulkan asks for it, so a hand-built profile has no say
             if demand.name or demand.offers:
                 self._add(demand)
-        for name, word in needs.extensions.items():
-            self._add(_named("extension", name, word, name in needs.unused_extensions))
         if "InterpolationFunction" in needs.capabilities:
             offers = ["shaderSampleRateInterpolationFunctions"]
             self._add(Demand("interpolation", offers, needs.capabilities["InterpolationFunction"]))
