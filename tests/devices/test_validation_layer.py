@@ -48,13 +48,10 @@ THEIRS_ALONE = {
     "-08737|-08460|pName-08440": "the layer takes the module for invalid, and spirv-val does not",
     "Unsupported extension: DebugInfo": "the driver refuses an old set of debug instructions",
     "out-of-bounds|func_param_idx": "the driver fails on an empty struct",
-    "16BitAccess-11161": "the layer takes a store of two bytes for one of a 16-bit number",
-    "16BitAccess-06332": "the layer takes a BufferBlock for a uniform buffer",
 }
 # What only we report, by a pattern of the message. Each is a rule of the specification.
 OURS_ALONE = {
     "Indexing needs|CubeArray needs": "the layer looks only at capabilities that are declared",
-    "float atomic in image memory": "the layer accepts any one of the features for image atomics",
     "shaderMaximalReconvergence": "the layer checks the extension, and not its feature",
     "member b of type.Foo": "the layer lets a member lie in the padding of a row-major matrix",
 }

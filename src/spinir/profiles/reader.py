@@ -161,7 +161,7 @@ class _File:
             if mark == registry.STRUCT:
                 self._struct(facts, registry.STRUCT_PREFIX + name.title(), value, place)
             elif mark == registry.BOOLEAN:
-                if value not in (False, True):
+                if not isinstance(value, int) or value >> 1:  # some exports write 0 and 1
                     self._expected(place, "true or false", value)
                 _state(facts, name, {name} if value else set())
             elif mark == registry.NUMBERS:
