@@ -66,7 +66,7 @@ def job_for(code, entry):
         return job, False
     used = [one for one in info.descriptors if one.used]
     sets = [{} for _ in range(max((one.set + 1 for one in used), default=0))]
-    is_plain = True
+    is_plain = "DescriptorHeapEXT" not in info.requirements.capabilities  # heaps have no layout
     for one in used:
         row = (one.binding, DESCRIPTOR_TYPES[one.type], max(one.count, 1))
         is_plain &= sets[one.set].setdefault(one.binding, row) == row

@@ -11,19 +11,18 @@ READ: Final = 1
 WRITTEN: Final = 2
 _ESCAPES: Final = 4  # its address goes where we cannot follow
 
-# What an op does through its first source. It reads through any other pointer.
+# What an op does through its first source. One that is not here may write, if it has any effect.
 _ACCESS: Final[dict[Op, int]] = {
     op.store_deref: WRITTEN,
     op.copy_deref: WRITTEN,
-    op.deref_atomic: READ | WRITTEN,
-    op.deref_atomic_swap: READ | WRITTEN,
+    op.deref_atomic_load: READ,
     op.deref_atomic_store: WRITTEN,
     op.image_deref_store: WRITTEN,
-    op.image_deref_atomic: READ | WRITTEN,
-    op.image_deref_atomic_swap: READ | WRITTEN,
+    op.image_deref_atomic_load: READ,
     op.image_deref_atomic_store: WRITTEN,
     op.cmat_store: WRITTEN,
     op.cmat_store_tensor: WRITTEN,
+    op.cmat_load_tensor: READ,
     op.deref_buffer_array_length: 0,
     op.image_deref_size: 0,
     op.image_deref_samples: 0,
@@ -80,5 +79,5 @@ def _access(instr: Instr, position: int) -> int:
     if kind != opcode.INTRINSIC and kind != opcode.TEX:
         return _ESCAPES
     if position == 0:
-        return _ACCESS.get(instr.op, READ)
+        return _ACCESS.get(instr.op, READ if instr.op.traits & opcode.REMOVABLE else READ | WRITTEN)
     return _ESCAPES if instr.op is op.store_deref or instr.op is op.cmat_per_element_op else READ
