@@ -28,9 +28,8 @@ GROUPS = {
     "reference": ["backends/reference"],
     "jit": ["backends/llvm", "backends/cpu"],
 }
-INTERPRETED = (
-    "__init__.py nir/op.py llvm/compiler.py cpu/device.py cpu/driver.py cpu/host.py".split()
-)
+INTERPRETED = ["__init__.py", "nir/op.py", "llvm/compiler.py"]
+INTERPRETED += [f"cpu/{name}.py" for name in ("device", "driver", "host", "listing")]
 
 
 def modules_of(entry: str) -> list[str]:

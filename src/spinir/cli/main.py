@@ -15,6 +15,7 @@ COMMANDS = {
     "info": "show entry points, resources, layouts, and what a device must enable",
     "check": "say whether devices can run shaders",
     "profiles": "list the built-in profiles, or show what one offers",
+    "asm": "print the machine code of a compute shader",
     "amber": "run Amber tests",
 }
 

@@ -319,8 +319,8 @@ class Analysis:
             return (
                 forms.flat(32, lanes, size) if 32 * component < size else forms.known(32, lanes, 0)
             )
-        if kind is op.reduce and min(instr.int_attr("cluster_size") or size, size) == lanes:
-            return forms.flat(bits, lanes, lanes)
+        if kind is op.reduce and (instr.int_attr("cluster_size") or size) >= size and bits > 1:
+            return forms.flat(bits, lanes, size)
         if kind is op.shuffle or kind is op.read_invocation:
             lane = self.form(instr.b)
             if self.form(instr.a, component).is_uniform:

@@ -44,7 +44,7 @@ def emit_atomic(memory: Memory, instr: Instr) -> list[Value]:
             pointer = code.select(fits, code.offset(region.base, place.offset), nowhere)
             old = _for_the_pack(memory, instr, pointer, operands, is_used)
             return [code.select(fits, old, like(0, old))] if instr.shape.bits else []
-    results = [values.temporary(model) for _ in range(place.count if is_used else 0)]
+    results = [values.table(model, -1 - index) for index in range(place.count if is_used else 0)]
     for result in results:
         code.store(result, like(0, model))
 

@@ -116,12 +116,6 @@ class CpuDevice:
     def compile(self, program: Program) -> Compiled:
         return Compiled(program, host.runnable_target(self._target), self._lanes)
 
-    def assembly(self, program: Program, ir: bool = False) -> str:
-        target = host.target_named(self._target) if self._target else host.runnable_target(None)
-        text = write_kernel(_fresh(program), target, False, self._lanes).text
-        machine = compiler.compiler_for(target.triple, target.cpu, target.features)
-        return text if ir else machine.assembly(text)
-
 
 def open_device() -> CpuDevice:
     return CpuDevice()

@@ -65,6 +65,8 @@ class Memory:
             return None
         term = place.terms[0]
         form = term.index.form
+        if not (place.is_safe or self.target.has_masks):
+            return None  # a branch is cheaper than the mask would be
         if not form.exact or form.run != self.lanes or form.bits != 32:
             return None
         if any(
@@ -74,15 +76,19 @@ class Memory:
         # Signed, since the first lanes may be just below zero and later ones in range.
         first = code.resize(term.index.parts[0], 64, is_signed=True)
         pointer = code.offset(code.offset(region.base, place.offset), first, term.stride)
+        self.places.prefetch(region, pointer, self.lanes * place.size)
         return pointer, None if place.is_safe else self._in_range(place, region)
 
     def _in_range(self, place: Place, region: Region) -> Value:
         """For a narrow place with one term, this needs no offsets."""
         code, term = self.code, place.terms[0]
-        room = self.places.room(region, place.extent)
-        if place.offset.known != 0:
-            room = code.intrinsic("usub.sat", [room, place.offset])
-        count = code.binary("udiv", code.plus(room, i64(term.stride - 1)), i64(term.stride))
+        if place.offset.known is not None:
+            count = self.places.count(region, place.offset.known + place.extent, term.stride)
+        else:
+            room = code.intrinsic(
+                "usub.sat", [self.places.room(region, place.extent), place.offset]
+            )
+            count = self.places.steps_in(room, term.stride)
         index = code.as_int(self.values.vector(term.index))
         return code.compare("ult", index, code.splat(code.resize(count, 32), self.lanes))
 
@@ -129,11 +135,7 @@ class Memory:
     def _load_lanes(self, place: Place, model: Value) -> list[Value]:
         code, region = self.code, place.region
         if region is not None and not place.is_private:
-            row = (
-                self._side_by_side(place, region)
-                if place.is_safe or self.target.can_mask(model.bits)
-                else None
-            )
+            row = self._side_by_side(place, region)
             if row is not None:
                 pointer, valid = row
                 if valid is None:
@@ -217,7 +219,7 @@ class Memory:
 
     def _load_one_by_one(self, place: Place, model: Value) -> list[Value]:
         code, scalar = self.code, poison(model.bits, 1, model.is_float)
-        results = [self.values.temporary(model) for _ in range(place.count)]
+        results = [self.values.table(model, -1 - index) for index in range(place.count)]
         for result in results:
             code.store(result, like(0, model))
 
@@ -285,11 +287,10 @@ class Memory:
     def _store_lanes(self, place: Place, parts: list[Value]) -> None:
         code, region, active = self.code, place.region, self.values.active
         if region is not None and not place.is_private:
-            can = place.is_safe or self.target.can_mask(parts[0].bits)
-            row = self._side_by_side(place, region) if can else None
+            row = self._side_by_side(place, region)
             if row is not None:
                 valid = active if row[1] is None else code.both(active, row[1])
-                self._store_row(row[0], parts[0], valid, place.is_safe)
+                self._store_row(row[0], parts[0], valid, region.is_padded)
                 return
         window: Window | None = window_of(self.places, place, self.target, writes=True)
         if window is None:

@@ -18,6 +18,8 @@ from spinir.runtime.program import Program
 
 CONSTANTS: Final = Value("@constants", POINTER)
 _FAR: Final = 1 << 56  # past any buffer, and yet many such offsets sum without wrapping
+_LINE: Final = 64
+_PREFETCH_DISTANCE: Final = 8192
 _NARROW_FAR: Final = job.LARGEST_BUFFER + 1
 
 
@@ -39,6 +41,7 @@ class Region:
         self.base = base
         self.size = size
         self.is_padded = is_padded
+        self.slot = -1  # if it is the same buffer throughout the dispatch
         self.start = i64(0)  # the address at which it lies, if offsets into it are addresses
 
 
@@ -70,6 +73,7 @@ class Places:
         self.values = schedule.values
         self.code = schedule.code
         self.wide = wide
+        self._counts: dict[tuple[int, int, int], Value] = {}
 
     def of(self, deref: Instr, writes: bool) -> Place:
         code, values = self.code, self.values
@@ -113,7 +117,9 @@ class Places:
             if self.program.slots[index].is_array:
                 return self.element(address, i64(0))
             word = job.SLOTS + 2 * index
-            return Region(schedule.word(word, POINTER), schedule.word(word + 1), False)
+            region = Region(schedule.word(word, POINTER), schedule.word(word + 1), False)
+            region.slot = index
+            return region
         size = i64(self.storage.addressing.layout.size(variable.type))
         if variable.mode is modes.PUSH_CONST:
             return Region(schedule.word(job.PUSH, POINTER), size, False)
@@ -157,6 +163,14 @@ class Places:
         region.start = code.load(row, poison(64), 8)
         return region
 
+    def prefetch(self, region: Region, pointer: Value, size: int) -> None:
+        """Ask for what later workgroups will want. Hardware alone reaches a third of the speed."""
+        if not region.is_padded and size >= _LINE // 4:
+            hints = [constant(hint, 32) for hint in (0, 2, 1)]  # to read, into level 2, data
+            for line in range(0, size, _LINE):
+                ahead = self.code.offset(pointer, i64(_PREFETCH_DISTANCE + line))
+                self.code.call("llvm.prefetch.p0", None, [ahead, *hints])
+
     # Offsets
 
     def scaled(self, term: Term, index: Value) -> Value:
@@ -173,9 +187,27 @@ class Places:
 
     def room(self, region: Region, extent: int) -> Value:
         """How many offsets there are at which this many bytes fit."""
+        return self.count(region, extent, 1)
+
+    def count(self, region: Region, extent: int, stride: int) -> Value:
+        """How many multiples of `stride` there are at which this many bytes fit."""
+        code, here, key = self.code, self.code.out, (region.slot, extent, stride)
         if region.size.known is not None:
-            return i64(max(region.size.known - extent + 1, 0))
-        return self.code.intrinsic("usub.sat", [region.size, i64(extent - 1)])
+            return i64(max((region.size.known - extent) // stride + 1, 0))
+        if key in self._counts:
+            return self._counts[key]
+        if region.slot >= 0:
+            code.out = self.schedule.per_dispatch
+        count = self.steps_in(code.intrinsic("usub.sat", [region.size, i64(extent - 1)]), stride)
+        if region.slot >= 0:
+            self._counts[key] = count
+            code.out = here
+        return count
+
+    def steps_in(self, room: Value, stride: int) -> Value:
+        if stride == 1:
+            return room
+        return self.code.binary("udiv", self.code.plus(room, i64(stride - 1)), i64(stride))
 
     def fits(self, place: Place, region: Region, offset: Value) -> Value:
         if place.is_safe:
@@ -255,7 +287,7 @@ class LaneLoop:
         code: Code = values.code
         self.code = code
         self.top, self.end = code.label(), code.label()
-        tables = [values.temporary(vector) for vector in vectors]
+        tables = [values.table(vector, index) for index, vector in enumerate(vectors)]
         for index, vector in enumerate(vectors):
             code.store(tables[index], vector)
         bits = code.bits_of(lanes)

@@ -29,7 +29,8 @@ def emit(values: Values, instr: Instr, component: int, form: Form) -> list[Value
     if kind is not op.reduce:
         return [scan(code, combine, data, size, kind is op.exclusive_scan)]
     if form.exact:
-        return [total(code, combine, data)]
+        runs = [list(range(start, start + size)) for start in range(0, data.lanes, size)]
+        return [total(code, combine, code.shuffle(data, None, run)) for run in runs]
     step = min(instr.int_attr("cluster_size") or size, size) // 2
     while step:
         partners = code.shuffle(data, None, [lane ^ step for lane in range(data.lanes)])
@@ -126,7 +127,7 @@ def _shuffle(values: Values, instr: Instr, component: int, form: Form) -> list[V
     wanted = code.resize(values.vector(choice), 32)
     wanted = code.plus(code.binary("and", wanted, like(size - 1, wanted)), constants(starts, 32))
     wide = code.resize(data, 32) if data.bits < 32 else data
-    table = values.temporary(wide)
+    table = values.table(wide, 0)
     code.store(table, wide)
     pointers = code.offset(table, wanted, wide.bits // 8)
     arguments = [pointers, constant(1, 1, lanes), poison(wide.bits, lanes, wide.is_float)]

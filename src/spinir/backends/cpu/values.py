@@ -92,6 +92,7 @@ class Values:
         self.mask: Held | None = None  # None while every lane is active
         self._held: list[list[Held]] = [[] for _ in analysis.facts]
         self._era = 0
+        self._tables: dict[tuple[str, int], Value] = {}
         self._mask_form = forms.varying(1)
 
     def begin_epoch(self) -> None:
@@ -264,6 +265,13 @@ class Values:
         pointer = code.value(f"alloca {model.type}, align {_alignment(model)}", poison(POINTER))
         code.out = here
         return pointer
+
+    def table(self, model: Value, number: int) -> Value:
+        """Room for a vector that is to be indexed. It is reused, so the stack stays small."""
+        key = model.type, number
+        if key not in self._tables:
+            self._tables[key] = self.temporary(model)
+        return self._tables[key]
 
     def load(self, slot: Slot) -> list[Value]:
         return [self.code.load(pointer, slot.model, slot.align) for pointer in slot.pointers]

@@ -143,6 +143,8 @@ def _locate(window: Window, patterns: list[list[int]], span: int, writes: bool) 
         for start in starts:
             window.fits = code.both(window.fits, code.compare("ult", start, room))
     window.pointers = [code.offset(region.base, start) for start in starts]
+    for pointer in window.pointers:
+        places.prefetch(region, pointer, span)
 
 
 def _follows(
