@@ -9,7 +9,12 @@ from support import corpus_modules, ggml_shaders, sample, spirv_val
 from support.rewriting import rewritten
 
 # These once failed, so they are in every sample.
-PINNED = ("decoration-group.asm.comp", "spv/access.spvasm", "cooperative-matrix.vk.nocompat.comp")
+PINNED = (
+    "decoration-group.asm.comp",
+    "spv/access.spvasm",
+    "cooperative-matrix.vk.nocompat.comp",
+    "flash_attn_f32_f16_cm2.spv",
+)
 SHADERS = [module for module in corpus_modules() if "Kernel" not in module.stage]
 
 
@@ -43,7 +48,13 @@ def test_corpus(module):
     check_round_trips(module.binary(), module.spirv_val_flags)
 
 
-@pytest.mark.parametrize("path", sample(ggml_shaders(), 8), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    dict.fromkeys(
+        [each for each in ggml_shaders() if each.name in PINNED] + sample(ggml_shaders(), 8)
+    ),
+    ids=lambda path: path.stem,
+)
 def test_ggml(path):
     check_round_trips(path.read_bytes(), ["--target-env", "vulkan1.3"])
 

@@ -43,6 +43,14 @@ def _result_positions() -> bytes:
 
 
 _RESULT_POSITIONS: Final = _result_positions()
+_CORE_LIMIT: Final = 512  # extensions' opcodes start far above, and many modules have none
+
+
+def _for_every_opcode(table: vec[i32]) -> vec[i32]:
+    longer = vec[i32]([0] * _OPCODE_LIMIT)
+    for opcode in range(len(table)):
+        longer[opcode] = table[opcode]
+    return longer
 
 
 def result_position(opcode: i64) -> i64:
@@ -77,7 +85,7 @@ class Module:
         self.bound = word_at(data, BOUND_WORD)
         self.opcodes: list[int] = []  # those that occur
         self._definitions = vec[i32]([0] * self.bound)
-        self._first = vec[i32]([0] * _OPCODE_LIMIT)
+        self._first = vec[i32]([0] * _CORE_LIMIT)
         self._next = vec[i32]([0] * self.size)  # links the instructions of each opcode
         self._index()
         self.code_start = self.first(spv.OpFunction) or self.size
@@ -89,7 +97,7 @@ class Module:
         size: i64 = self.size
         bound: i64 = self.bound
         definitions, following = self._definitions, self._next
-        last = vec[i32]([0] * _OPCODE_LIMIT)
+        last = vec[i32]([0] * _CORE_LIMIT)
         word: i64 = HEADER_WORDS
         while word < size:
             head = self.at(word)
@@ -105,6 +113,8 @@ class Module:
                 if id >= bound:
                     raise self._malformed(word, f"id {id} is not below the bound, {bound}")
                 definitions[id] = here
+            if opcode >= len(last):
+                last, self._first = _for_every_opcode(last), _for_every_opcode(self._first)
             previous: int = last[opcode]
             if previous:
                 following[previous] = here
@@ -118,7 +128,7 @@ class Module:
         return InvalidShader(f"word {word}: error: {cause}\n  {instruction_text(self.data, word)}")
 
     def first(self, opcode: i64) -> int:
-        return self._first[opcode]
+        return self._first[opcode] if opcode < len(self._first) else 0
 
     def next(self, word: i64) -> int:
         """The next instruction with the same opcode."""

@@ -12,7 +12,6 @@ from spinir.nir.types import Member, Type
 from spinir.spirv import opcodes as spv
 from spinir.writer import decorate, numbers, spellings
 from spinir.writer.output import V1_4, V1_5, Declared, Output, enumerant
-from spinir.writer.section import encoded
 
 # Storage classes
 INPUT: Final = 1
@@ -122,7 +121,7 @@ def _struct(out: Output, wanted: Type, members: list[Declared]) -> Declared:
         decorate.apply(out, id, decoration)
     for index, member in enumerate(wanted.members):
         if member.name and not out.strip:
-            out.names.put_text(spv.OpMemberName, [id, index], encoded(member.name))
+            out.names.put_name(spv.OpMemberName, id, index, member.name)
         declared.is_external |= members[index].is_external
         for decoration in member.decorations:
             decorate.apply(out, id, decoration, index)

@@ -11,7 +11,7 @@ from spinir.spirv import opcodes as spv
 from spinir.spirv.binary import string_words
 from spinir.writer import numbers
 from spinir.writer.output import Output, enumerant
-from spinir.writer.section import encoded
+from spinir.writer.section import ABSENT, encoded
 
 
 @final
@@ -91,6 +91,14 @@ def _node_name(out: Output, name: str) -> int:
 
 def apply(out: Output, id: int, decoration: Decoration, member: int = -1) -> None:
     found = _find("Decoration", decoration.name)
+    if len(decoration.operands) == len(found.kinds) <= 1 and not found.takes_ids:
+        word = decoration.operands[0] if found.kinds else ABSENT
+        if isinstance(word, int) and (not found.kinds or 0 <= word <= 0xFFFFFFFF):  # as most are
+            if member < 0:
+                out.annotations.put(spv.OpDecorate, id, found.value, word)
+            else:
+                out.annotations.put(spv.OpMemberDecorate, id, member, found.value, word)
+            return
     words = [id, found.value] if member < 0 else [id, member, found.value]
     _add_operands(out, words, found, decoration)
     if found.takes_ids:

@@ -11,7 +11,7 @@ from spinir.nir.types import Shape, Type
 from spinir.spirv import grammar
 from spinir.spirv import opcodes as spv
 from spinir.spirv.binary import MAX_INSTRUCTION_WORDS
-from spinir.writer.section import Section, encoded
+from spinir.writer.section import ABSENT, Section, encoded
 
 V1_3: Final = 0x10300
 V1_4: Final = 0x10400
@@ -96,7 +96,7 @@ class Output:
 
     def name(self, id: int, name: str) -> None:
         if name and not self.strip:
-            self.names.put_text(spv.OpName, [id], encoded(name))
+            self.names.put_name(spv.OpName, id, ABSENT, name)
 
     def instruction_set(self, name: str) -> int:
         id = self._sets.get(name, 0)

@@ -55,6 +55,18 @@ class Section:
         """Add an instruction whose last operand is a string."""
         self._begin(opcode, len(operands) + len(text) // 4 + 1)
         self.words(operands)
+        self._text(text)
+
+    def put_name(self, opcode: int, id: int, member: int, name: str) -> None:
+        """As `put_text`, for the two instructions that are most of its work."""
+        text, data = encoded(name), self.data
+        self._begin(opcode, len(text) // 4 + (2 if member < 0 else 3))
+        write_u32_le(data, id)
+        if member >= 0:
+            write_u32_le(data, member)
+        self._text(text)
+
+    def _text(self, text: bytes) -> None:
         data = self.data
         data.write(text)
         data.append(0)

@@ -71,7 +71,7 @@ def sources(w: Writer, instr: Instr, form: Form, result: Declared | None) -> lis
             ids.append(w.operand(source, w.like(result, source.shape)))
         elif position < len(form.sources):
             ids.append(w.any_of(source, form.sources[position]))
-        elif instr.attr("callee") is None:
+        elif instr.attr("callee") is None or source.shape.opaque is not None:
             ids.append(w.any_of(source, types.ANY_INT))
         else:  # the last sources are the last arguments of the function that it calls
             parameters = w.signatures[instr.callee].parameters

@@ -66,7 +66,7 @@ class Globals:
         self.out = out
         self.shader = shader
         self._places: dict[Variable, Place] = {}
-        self._taken: set[object] = set()  # the keys of what this shader has shared so far
+        self._taken: dict[object, int] = {}  # how often this shader has had each key
         for constant in shader.spec_constants:
             self._declare_spec_constant(constant)
         for variable in shader.variables:
@@ -75,10 +75,8 @@ class Globals:
 
     def _own(self, key: object) -> object:
         """Two equal things of one shader stay two."""
-        while key in self._taken:
-            key = (key,)
-        self._taken.add(key)
-        return key
+        self._taken[key] = self._taken.get(key, 0) + 1
+        return key, self._taken[key]
 
     def _declare_spec_constant(self, constant: Constant) -> None:
         out = self.out

@@ -19,6 +19,7 @@ from spinir.writer.values import Value
 from spinir.writer.variables import Globals, Place, declare_variable
 
 _DECORATED: Final = ir.EXACT | ir.RELAXED | ir.NON_UNIFORM | ir.NO_SIGNED_WRAP | ir.NO_UNSIGNED_WRAP
+_FIXED: Final = (*declare.UNSHARED, declare.UNIFORM, declare.PRIVATE, declare.FUNCTION)
 _MAY_WRAP: Final = (op.iadd, op.isub, op.imul, op.ishl)
 
 
@@ -171,6 +172,8 @@ class Writer:
     def moving_type(self, instr: Instr) -> Declared:
         """As `result_type`, for an instruction that storage-only numbers cannot pass through."""
         type = self.result_type(instr)
+        if type.kind > types.MATRIX and (type.type.is_handle or type.storage_class in _FIXED):
+            self.refuse("a choice between descriptors, or between pointers to private memory,")
         return numbers.widened(self.out, type) if type.is_storage_only else type
 
     def like(self, type: Declared, shape: Shape) -> Declared:
