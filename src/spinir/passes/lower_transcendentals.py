@@ -41,7 +41,7 @@ def _pieces(value: float, count: int) -> list[float]:
 
 
 def lower_transcendentals(shader: Shader, *, fused: bool = True) -> bool:
-    """`fused` says that ffma is cheap."""
+    """Express transcendentals through simpler arithmetic. `fused` says that ffma is cheap."""
     return rewrite(shader, list(_FUNCTIONS), lambda b, instr: expand(b, instr, fused))
 
 
