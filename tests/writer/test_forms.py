@@ -85,6 +85,14 @@ def test_a_constant_that_is_only_copied_needs_no_variable():
     assert "Private" not in text
 
 
+def test_shared_memory_starts_as_null():
+    source = """#extension GL_EXT_null_initializer : require
+        shared uint total = {};
+        void main() { atomicAdd(total, 1); }"""
+    text = valid_text(rewritten(stage(source, "comp")))
+    assert re.search(r"(%\w+) = OpConstantNull %uint\n.*Workgroup \1", text)
+
+
 def test_values_that_may_only_be_stored_move_in_32_bits():
     shader = spinir.parse("""
         spirv-version: 1.3

@@ -79,7 +79,7 @@ def compare_exchange(w: Writer, instr: Instr) -> None:
     operands, type = _target(w, instr)
     if not type.base & types.ANY_INT:
         w.refuse("an atomic compare-and-swap of floats")
-    operands.append(images.constant_index(w, instr, "unequal_semantics"))
+    operands.append(tabled.constant_index(w, instr, "unequal_semantics"))
     operands += [w.operand(instr.src(instr.arity - back), type) for back in (1, 2)]
     w.define(instr, type, w.add_all(spv.OpAtomicCompareExchange, type, operands))
 

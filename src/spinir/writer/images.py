@@ -157,16 +157,8 @@ def sample(w: Writer, instr: Instr) -> None:
     else:
         name += "Gather"
         if comparator is None:
-            operands.append(constant_index(w, instr, "component"))
+            operands.append(tabled.constant_index(w, instr, "component"))
     _define_texel(w, instr, name, operands + _operands(w, instr, sources))
-
-
-def constant_index(w: Writer, instr: Instr, name: str) -> int:
-    """A const index that a specialisation constant may stand for."""
-    value = instr.attr(name)
-    if isinstance(value, Constant):
-        return numbers.scalar(w.out, value)
-    return numbers.uint(w.out, instr.int_attr(name))
 
 
 def fetch(w: Writer, instr: Instr) -> None:

@@ -6,7 +6,7 @@ from spinir.nir import op, types
 from spinir.nir.ir import Instr
 from spinir.spirv import grammar
 from spinir.spirv import opcodes as spv
-from spinir.writer import images, numbers, spellings, tabled
+from spinir.writer import numbers, spellings, tabled
 from spinir.writer.output import V1_3, V1_5, Output
 from spinir.writer.writer import Writer
 
@@ -92,7 +92,7 @@ def reduce(w: Writer, instr: Instr) -> None:
 
 
 def _cluster(w: Writer, instr: Instr) -> list[int]:
-    return [images.constant_index(w, instr, "cluster_size")] if instr.attr("cluster_size") else []
+    return [tabled.constant_index(w, instr, "cluster_size")] if instr.attr("cluster_size") else []
 
 
 def rotate(w: Writer, instr: Instr) -> None:

@@ -110,6 +110,14 @@ def _index(w: Writer, kind: str, value: Attr) -> int:
     return decorate.literal(kind, value)
 
 
+def constant_index(w: Writer, instr: Instr, name: str) -> int:
+    """A const index that a specialisation constant may stand for."""
+    value = instr.attr(name)
+    if isinstance(value, Constant):
+        return numbers.scalar(w.out, value)
+    return numbers.uint(w.out, instr.int_attr(name))
+
+
 def scope(w: Writer, name: Attr) -> int:
     if isinstance(name, Constant):
         return numbers.scalar(w.out, name)

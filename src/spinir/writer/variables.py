@@ -55,6 +55,8 @@ def _initializer(out: Output, variable: Variable, type: Declared) -> int:
     value = variable.initializer
     if value is None or value.kind == constants.UNDEFINED:
         return -1
+    if variable.mode is modes.SHARED and value.kind == constants.LITERAL and value.bits == 0:
+        return numbers.once(out, spv.OpConstantNull, type.element, [])  # no other zero will do
     return declare.constant(out, value, type.element)
 
 
