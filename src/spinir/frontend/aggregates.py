@@ -24,7 +24,7 @@ def operand(r: Reader, position: int) -> Operand:
     if isinstance(entity, Constant):
         return _of_constant(r, entity)
     if not isinstance(entity, Aggregate) or not r.is_open[entity.home]:
-        r.fail(f"the definition of {r.name_of(position)} does not dominate this use")
+        r.out_of_reach(position)
     return entity
 
 
@@ -48,7 +48,7 @@ def of_parts(r: Reader, type: Type, parts: list[Operand]) -> Aggregate:
     made.stores = 0
     for part in parts:
         if isinstance(part, Aggregate):
-            made.stores += part.stores
+            made.stores += max(part.stores, 1)  # even an empty struct takes a deref
         else:
             made.stores += 1
             part.index = part.index or r.serial

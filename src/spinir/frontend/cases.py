@@ -52,7 +52,7 @@ def chains_of(r: Reader, header: Label, bits: int) -> list[list[Case]]:
 def _find_fall_through(r: Reader, case: Case, cases: dict[Label, Case], seen: set[Label]) -> None:
     stack = [case.target]
     while stack:
-        for successor in scan.successors(r, stack.pop()):
+        for successor in _next_at_this_level(r, stack.pop()):
             if successor.is_exit or successor in seen or successor is case.target:
                 continue
             other = cases.get(successor)
@@ -64,6 +64,14 @@ def _find_fall_through(r: Reader, case: Case, cases: dict[Label, Case], seen: se
                 other.is_fallen_into = True
             elif case.falls_to is not other:
                 r.fail("a case can fall through to only one case, and be fallen into by only one")
+
+
+def _next_at_this_level(r: Reader, label: Label) -> list[Label]:
+    """Nothing falls through from inside a nested construct, so the search steps over those."""
+    if not label.merge_at:
+        return scan.successors(r, label)
+    r.seek(label.merge_at)
+    return [r.label(1)]
 
 
 def _chain(first: Case) -> list[Case]:

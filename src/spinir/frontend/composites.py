@@ -14,9 +14,9 @@ def _step(r: Reader, type: Type, position: int) -> Type:
     if type.kind == types.OPAQUE and type.element.kind == types.SCALAR:
         return type.element
     if type.kind == types.SCALAR or type.kind > types.STRUCT:
-        r.fail(f"{r.title} has too many indices: {type!r} has no parts")
+        r.fail(f"{r.title} has too many indices: {type!r} has no parts", position)
     if index >= type.length and type.symbolic_length is None:
-        r.fail(f"index {index} is out of range for {type!r}")
+        r.fail(f"index {index} is out of range for {type!r}", position)
     return type.part(index)
 
 

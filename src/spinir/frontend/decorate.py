@@ -105,15 +105,25 @@ def _decorate(r: Reader, id: int, decoration: Decoration) -> None:
     flag = _FLAGS.get(decoration.name)
     if flag is not None:
         r.flags[id] = r.flags.get(id, 0) | flag
+    elif decoration.name == "BuiltIn" and decoration.operands[0] == "WorkgroupSize":
+        r.workgroup_sizes.append(id)
     _append(r.decorations, id, decoration)
 
 
+def _undeclared(r: Reader) -> i64:
+    """The target of a decoration, which would be lost on what has been read already."""
+    id = r.id(1)
+    if isinstance(r.entities[id], (Type, Constant, ir.Variable)):
+        r.fail(f"{r.title} must come before the declaration of {r.name_of(1)}", 1)
+    return id
+
+
 def apply(r: Reader) -> None:
-    _decorate(r, r.id(1), read_decoration(r, 2))
+    _decorate(r, _undeclared(r), read_decoration(r, 2))
 
 
 def apply_to_member(r: Reader) -> None:
-    _append(r.member_decorations, member_key(r.id(1), r.word(2)), read_decoration(r, 3))
+    _append(r.member_decorations, member_key(_undeclared(r), r.word(2)), read_decoration(r, 3))
 
 
 def apply_by_id(r: Reader) -> None:

@@ -7,7 +7,6 @@ from typing import final
 from mypy_extensions import i64
 
 from spinir.nir.constants import Constant
-from spinir.nir.decorations import Decoration
 from spinir.nir.ir import Function, Instr
 from spinir.nir.modes import Stage
 from spinir.nir.types import Type
@@ -67,7 +66,6 @@ class EntryPoint:
         self.function = function
         self.name = name
         self.interface = interface
-        self.modes: list[Decoration] = []
 
 
 @final

@@ -29,7 +29,9 @@ class _Access:
         self.r = r
         if r.type_of(position).kind != kind:
             r.wrong_type(position, "an image" if kind == types.IMAGE else "a sampled image")
-        self.info: ImageInfo = r.type_of(position).image
+        declared = r.type_of(position)
+        self.info: ImageInfo = declared.image
+        self.sampled_type = (declared if kind == types.IMAGE else declared.element).element
         image, sampler = pair(r, position)
         self.sources = {"texture_deref": image}
         if kind == types.SAMPLED_IMAGE:
@@ -55,10 +57,8 @@ class _Access:
 
     def read_operands(self, position: int, level_bases: int) -> None:
         r, sources, axes = self.r, self.sources, self.info.axes
-        if position >= r.count:
-            return
         after = position + 1
-        for operand in r.mask("ImageOperands", position):
+        for operand in r.mask("ImageOperands", position) if position < r.count else []:
             name = operand.name
             if name == "Bias" or name == "MinLod":
                 sources["bias" if name == "Bias" else "min_lod"] = r.numbers(after, types.FLOAT, 1)
@@ -106,6 +106,11 @@ class _Access:
         base = texel.base if texel.base == types.FLOAT else self.extension or texel.base
         return types.numeric(base, texel.shape.bits)
 
+    def require_texel(self, texel: Type) -> None:
+        wanted = self.sampled_type
+        if wanted.base and bool(wanted.base & types.ANY_INT) != bool(texel.base & types.ANY_INT):
+            self.r.fail(f"{texel!r} cannot hold a texel of an image of {wanted!r}")
+
     def emit_tex(self, kind: Op, result: Type) -> Instr:
         instr = self.finish(Instr(kind, result.shape), "dest_type", result)
         derefs.set_tex_sources(instr, self.sources)
@@ -113,6 +118,7 @@ class _Access:
 
     def emit_storage(self, kind: Op, data: list[Instr], texel: Type) -> Instr:
         r, sources = self.r, self.sources
+        self.require_texel(texel)
         for name in sources:
             if name not in ("texture_deref", "coord", "ms_index", "lod", "offset"):
                 r.fail(f"{r.title} cannot take the operand {name}")
@@ -206,6 +212,7 @@ def sample(r: Reader) -> None:
 
 def _define_texel(r: Reader, access: _Access, kind: Op, is_sparse: bool, components: int) -> None:
     texel = _texel_type(r, is_sparse)
+    access.require_texel(texel)
     is_depth = r.is_kernel and access.info.depth == 1 and texel.kind == types.SCALAR
     if texel.shape.components != components and not is_depth:
         r.wrong_result("a scalar" if components == 1 else "a vector of 4")

@@ -11,6 +11,7 @@ from spinir.nir import ir, modes, op, types
 from spinir.nir.aliasing import is_read_only
 from spinir.nir.constants import Constant
 from spinir.nir.ir import Instr, Variable
+from spinir.nir.modes import Mode
 from spinir.nir.types import Type
 from spinir.spirv import opcodes
 
@@ -91,9 +92,16 @@ def access_chain(r: Reader) -> None:
         result.element is not deref.type and not types.matches(result.element, deref.type)
     ):
         r.wrong_result(f"a pointer to {deref.type!r}")
-    if result.mode is not deref.mode and result.shape is not deref.shape:
+    if result.mode is not deref.mode and not _is_one_class(result.mode, deref.mode):
         r.wrong_result(f"a pointer into {deref.mode.storage_class}")
     r.define(deref, result)
+
+
+def _is_one_class(declared: Mode, found: Mode) -> bool:
+    """A Uniform pointer's type does not always show that it leads into a BufferBlock."""
+    if declared.storage_class == found.storage_class:
+        return True
+    return declared in (modes.UBO, modes.SSBO) and found in (modes.UBO, modes.SSBO)
 
 
 def step(r: Reader, parent: Instr, position: i64) -> Instr:
@@ -105,12 +113,12 @@ def step(r: Reader, parent: Instr, position: i64) -> Instr:
         if member.type.kind != types.SCALAR or not member.type.base & types.ANY_INT:
             r.wrong_type(position, "an integer scalar")
         if member.bits >= type.length:
-            r.fail(f"member {member.bits} is out of range for {type!r}")
+            r.fail(f"member {member.bits} is out of range for {type!r}", position)
         return r.b.deref_struct(parent, member.bits)
     if type.kind == types.SCALAR or (
         type.kind > types.ARRAY and (type.kind != types.OPAQUE or type.element.kind == types.VOID)
     ):
-        r.fail(f"{r.title} has too many indices: {type!r} has no parts")
+        r.fail(f"{r.title} has too many indices: {type!r} has no parts", position)
     index = r.numbers(position, types.ANY_INT, 1)
     deref = r.b.deref_array(parent, index)
     deref.flags = index.flags & ir.NON_UNIFORM  # the index may be optimised away
@@ -184,7 +192,9 @@ def writable(r: Reader, position: i64) -> Instr:
     deref = r.pointer(position)
     # Compilers of HLSL assign descriptors to one another, and leave it to be legalised.
     if is_read_only(deref) and not deref.type.without_arrays().is_handle:
-        r.fail(f"{r.title} cannot write to {deref.mode.storage_class}, which is read-only")
+        r.fail(
+            f"{r.title} cannot write to {deref.mode.storage_class}, which is read-only", position
+        )
     return deref
 
 

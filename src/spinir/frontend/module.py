@@ -13,9 +13,10 @@ from spinir.frontend.entities import EntryPoint, Routine
 from spinir.frontend.reader import Reader, member_key
 from spinir.frontend.support import CAPABILITIES
 from spinir.nir import constants as nir_constants
-from spinir.nir import decorations, modes, system_values, types
+from spinir.nir import decorations, modes, types
 from spinir.nir.builder import Builder
 from spinir.nir.constants import Constant
+from spinir.nir.decorations import Decoration
 from spinir.nir.ir import Shader, Variable, block_at
 from spinir.profiles import Profile
 from spinir.spirv import binary
@@ -35,6 +36,7 @@ class Module:
         self._header = self._r.shader  # what all of its shaders have in common
         self.entry_points: list[EntryPoint] = []
         self._variables: dict[int, Variable] = {}
+        self._modes: dict[int, list[Decoration]] = {}  # by the function of an entry point
         self._routines: list[Routine] = []
         self._deferred: list[int] = []  # instructions that name what is declared after them
         self._has_memory_model = False
@@ -164,43 +166,46 @@ class Module:
         name, after = r.string(3)
         interface = [r.id(position) for position in range(after, r.count)]
         self.entry_points.append(EntryPoint(r.at, stage, r.id(2), name, interface))
+        self._modes[r.id(2)] = []
 
     def _read_execution_mode(self) -> None:
         r = self._r
         mode, after = decorate.read_enumerant(r, r.enumerant("ExecutionMode", 2), 3)
         r.end_at(after)
-        entries = [entry for entry in self.entry_points if entry.function == r.id(1)]
-        if not entries:
+        if r.id(1) not in self._modes:
             r.wrong_kind(1, "an entry point")
-        for entry in entries:
-            entry.modes.append(mode)
+        self._modes[r.id(1)].append(mode)
 
     def translate(self, entries: list[EntryPoint]) -> list[Shader]:
         """A shader for each entry point, or one library for none. Call it once."""
-        r = self._r
+        ids = list(self._variables)
+        for rank, variable in enumerate(self._variables.values()):
+            variable.index = rank
         if not entries:
             return [self._translate(None)]
         shaders: list[Shader] = []
-        for entry in entries[:-1]:
-            # Translating fills the tables of ids, so each but the last works on a copy.
-            entities, value_types = r.entities.copy(), r.types.copy()
+        for entry in entries:
+            if shaders:
+                self._forget(ids)
             shaders.append(self._translate(entry))
-            r.entities, r.types, r.values = entities, value_types, [None] * r.bound
-            for id, variable in self._variables.items():
-                self._variables[id] = r.entities[id] = variable.copy()
-        return [*shaders, self._translate(entries[-1])]
+        return shaders
+
+    def _forget(self, ids: list[int]) -> None:
+        """Undo a translation, in time that goes with its size and not with the module's."""
+        r = self._r
+        for variable in r.used_variables:
+            twin = variable.copy()
+            twin.index = variable.index
+            self._variables[ids[twin.index]] = r.entities[ids[twin.index]] = twin
+        for routine in r.pending:
+            scan.forget_values(r, routine)
 
     def _translate(self, entry: EntryPoint | None) -> Shader:
         r = self._r
         shader = self._new_shader(entry)
         r.start(shader)
-        for routine in self._routines:
-            routine.function = None
-            routine.callees = []
-        for variable in self._variables.values():
-            if variable.mode.storage_class == "Input":
-                is_system = system_values.for_input(variable.builtin, shader.stage) is not None
-                variable.mode = modes.SYSTEM_VALUE if is_system else modes.SHADER_IN
+        for variable in self._kept(entry):
+            r.use(variable)
         if entry is None:
             for routine in self._routines:
                 calls.function_of(r, routine)
@@ -213,7 +218,8 @@ class Module:
         calls.reject_recursion(r)
         if r.pointer_initializers:
             self._store_addresses(shader)
-        shader.variables = self._variables_of(entry) + list(r.constant_variables.values())
+        shader.variables = sorted(r.used_variables, key=lambda variable: variable.index)
+        shader.variables += r.constant_variables.values()
         return shader
 
     def _store_addresses(self, shader: Shader) -> None:
@@ -225,7 +231,7 @@ class Module:
         for id in reversed(r.pointer_initializers):  # so that one in use brings in what it names
             variable, other = self._variables[id], self._variables[r.pointer_initializers[id]]
             if variable in r.used_variables:
-                r.used_variables.add(other)
+                r.use(other)
                 b.store_var(variable, b.deref_var(other))
         first = block_at(shader.entrypoint.body, 0)
         first.instrs = b.instrs + first.instrs
@@ -257,13 +263,14 @@ class Module:
         for id in entry.interface:
             if id not in self._variables:
                 r.fail(f"id {id} is in the entry point's interface, but is no global variable")
+            r.use(self._variables[id])
         if "MeshShadingNV" in shader.capabilities and "MeshShadingEXT" in shader.capabilities:
             # The stages do not say whose they are, so the capability must.
             is_nv = r.enumerant("ExecutionModel", 1).name.endswith("NV")
             shader.capabilities.remove("MeshShadingEXT" if is_nv else "MeshShadingNV")
         shader.entrypoint = calls.function_of(r, routine)
         shader.entrypoint.name = shader.entrypoint.name or entry.name
-        for mode in entry.modes:
+        for mode in self._modes[entry.function]:
             if mode.name == "LocalSize" or mode.name == "LocalSizeId":
                 shader.workgroup_size = [self._extent(operand) for operand in mode.operands]
             else:
@@ -282,26 +289,24 @@ class Module:
     def _builtin_workgroup_size(self) -> list[Constant]:
         """A constant that is decorated WorkgroupSize overrides the execution mode."""
         r = self._r
-        for id, found in r.decorations.items():
+        for id in r.workgroup_sizes:
             size = r.entities[id]
-            if isinstance(size, Constant) and decorations.text(found, "BuiltIn") == "WorkgroupSize":
+            if isinstance(size, Constant):
                 if size.type.kind != types.VECTOR or size.type.length != 3:
                     r.fail("a workgroup size is three 32-bit integers")
                 return [self._extent(size.part(axis)) for axis in range(3)]
         return []
 
-    def _variables_of(self, entry: EntryPoint | None) -> list[Variable]:
-        """Those that the entry point lists or uses. A sole one also gets the unused resources."""
+    def _kept(self, entry: EntryPoint | None) -> list[Variable]:
+        """Besides the variables that it uses and lists, a sole entry point gets the resources."""
         if entry is None:
             return list(self._variables.values())
-        listed, is_sole = set(entry.interface), len(self.entry_points) == 1
+        is_sole = len(self.entry_points) == 1
+        if not is_sole and not self._r.address_bits:
+            return []
         return [
             variable
-            for id, variable in self._variables.items()
-            if id in listed
-            or variable in self._r.used_variables
-            or (
-                self._r.address_bits and decorations.has(variable.decorations, nir_constants.SYMBOL)
-            )
-            or (is_sole and variable.mode.storage_class not in ("Input", "Output"))
+            for variable in self._variables.values()
+            if (is_sole and variable.mode.storage_class not in ("Input", "Output"))
+            or decorations.has(variable.decorations, nir_constants.SYMBOL)
         ]

@@ -12,7 +12,7 @@ from mypy_extensions import i64
 
 from spinir.errors import InvalidShader, Location, SourceFile, Unsupported, printable
 from spinir.frontend.entities import Label, Routine
-from spinir.nir import ir, modes, types
+from spinir.nir import ir, modes, system_values, types
 from spinir.nir.builder import Builder
 from spinir.nir.constants import Constant
 from spinir.nir.decorations import Decoration
@@ -43,6 +43,7 @@ class Reader:
         self.member_names: dict[int, str] = {}  # these two by `member_key`
         self.member_decorations: dict[int, list[Decoration]] = {}
         self.flags: dict[int, int] = {}  # of decorated values
+        self.workgroup_sizes: list[int] = []  # the ids that are decorated as that built-in
         self.files: dict[str, SourceFile] = {}
         self.last_file = SourceFile("")  # the one whose text may be continued
 
@@ -131,18 +132,20 @@ class Reader:
     # Ids
 
     def id(self, position: i64) -> i64:
-        id = self.peek(self.at + position) if position < self.count else 0
+        if position >= self.count:
+            self._fail_short()
+        id = self.peek(self.at + position)
         if id == 0 or id >= self.bound:
             self._fail_range(position)
         return id
 
     def _fail_range(self, position: i64) -> NoReturn:
-        self.fail(f"id {self.word(position)} is out of range: the bound is {self.bound}")
+        self.fail(f"id {self.word(position)} is out of range: the bound is {self.bound}", position)
 
     def new_id(self, position: i64) -> i64:
         id = self.id(position)
         if self.entities[id] is not None or self.types[id] is not None:
-            self.fail(f"{self.name_of(position)} is defined twice")
+            self.fail(f"{self.name_of(position)} is defined twice", position)
         return id
 
     def entity(self, position: i64) -> object:
@@ -219,12 +222,12 @@ class Reader:
         entity, top = self.entities[id], self.prologue
         top.word = self.at
         if isinstance(entity, Variable):
-            self.used_variables.add(entity)
+            self.use(entity)
             value = top.deref_var(entity)
         elif isinstance(entity, Constant) and not entity.type.is_aggregate:
             value = typed(top, top.constant(entity), entity.type)
         elif self.values[id] is not None:
-            self.fail(f"the definition of {self.name_of(position)} does not dominate this use")
+            self.out_of_reach(position)
         elif self.types[id] is not None:
             self.wrong_type(position, "a scalar, a vector, a matrix or a pointer")
         else:
@@ -232,6 +235,13 @@ class Reader:
         value.index = self.entry_serial
         self.values[id] = value
         return value
+
+    def use(self, variable: Variable) -> None:
+        """Bring a global variable into the shader, whose stage says what an input is."""
+        self.used_variables.add(variable)
+        if variable.mode is modes.SHADER_IN or variable.mode is modes.SYSTEM_VALUE:
+            is_system = system_values.for_input(variable.builtin, self.shader.stage) is not None
+            variable.mode = modes.SYSTEM_VALUE if is_system else modes.SHADER_IN
 
     def require_open(self, values: list[Instr]) -> None:
         for value in values:
@@ -320,10 +330,13 @@ class Reader:
 
         return Disassembler(self.data).id_text(self.word(position))
 
-    def _report(self, cause: str) -> str:
-        from spinir.spirv.disassembler import instruction_text
+    def _report(self, cause: str, position: int = 0) -> str:
+        from spinir.spirv.disassembler import Disassembler
 
-        lines = [f"word {self.at}: error: {cause}", f"  {instruction_text(self.data, self.at)}"]
+        text, carets = Disassembler(self.data).marked_text(self.at, self.at + position)
+        lines = [f"word {self.at}: error: {cause}", f"  {text}"]
+        if carets:
+            lines.append(f"  {carets}")
         notes: list[str] = []
         location: Location | None = self.b.location
         if location is not None:
@@ -334,8 +347,9 @@ class Reader:
             lines.append(f"  note: {', '.join(notes)}")
         return "\n".join(lines)
 
-    def fail(self, cause: str) -> NoReturn:
-        raise InvalidShader(self._report(cause))
+    def fail(self, cause: str, position: int = 0) -> NoReturn:
+        """`position` is that of the operand to point at, if one is to blame."""
+        raise InvalidShader(self._report(cause, position))
 
     def refuse(self, feature: str) -> NoReturn:
         raise Unsupported(self._report(f"{feature} is not supported"))
@@ -357,17 +371,21 @@ class Reader:
         self.fail(f"{info.name} cannot stand {place}")
 
     def wrong_kind(self, position: i64, wanted: str) -> NoReturn:
-        id = self.id(position)
+        id, name = self.id(position), self.name_of(position)
         if self.entities[id] is None and self.types[id] is None:
-            self.fail(f"{self.name_of(position)} is not defined before {self.title} uses it")
-        self.fail(f"{self.title} needs {wanted}, which {self.name_of(position)} is not")
+            self.fail(f"{name} is not defined before {self.title} uses it", position)
+        self.fail(f"{self.title} needs {wanted}, which {name} is not", position)
+
+    def out_of_reach(self, position: i64) -> NoReturn:
+        name = self.name_of(position)
+        self.fail(f"the definition of {name} does not dominate this use", position)
 
     def wrong_type(self, position: i64, wanted: str) -> NoReturn:
-        found = self.type_of(position)
-        self.fail(f"{self.title} needs {wanted}, but {self.name_of(position)} is {found!r}")
+        found, name = self.type_of(position), self.name_of(position)
+        self.fail(f"{self.title} needs {wanted}, but {name} is {found!r}", position)
 
     def wrong_result(self, wanted: str) -> NoReturn:
-        self.fail(f"{self.title} gives {wanted} here, but its result type is {self.type()!r}")
+        self.fail(f"{self.title} gives {wanted} here, but its result type is {self.type()!r}", 1)
 
 
 def member_key(struct: int, member: int) -> int:

@@ -36,7 +36,7 @@ def scan_function(r: Reader) -> Routine:
             routine.parameters.append(r.at)
         elif opcode == spv.OpFunctionEnd:
             break
-        elif opcode == spv.OpExtInst:
+        elif opcode == spv.OpExtInst or opcode == spv.OpExtInstWithForwardRefsKHR:
             extended.declare(r)
         elif opcode != spv.OpLine and opcode != spv.OpNoLine:
             r.fail(f"{r.title} cannot stand between blocks")
@@ -75,11 +75,24 @@ def _scan_block(r: Reader, routine: Routine) -> Label:
             return label
 
 
+def forget_values(r: Reader, routine: Routine) -> None:
+    """Let a function be translated again, for another entry point."""
+    routine.function = None
+    routine.callees = []
+    r.seek(routine.at)
+    while r.opcode != spv.OpFunctionEnd:
+        r.seek(r.at + r.count)
+        info = grammar.instruction(r.opcode)
+        if info is not None and info.has_type:
+            id = r.id(2)
+            r.entities[id] = r.values[id] = r.types[id] = None
+
+
 def target(r: Reader, owner: Label, position: int) -> Label:
     """The block that an operand of one of `owner`'s instructions names."""
     label = r.label(position)
     if label.owner != owner.owner:
-        r.fail(f"{r.name_of(position)} is a block of another function")
+        r.fail(f"{r.name_of(position)} is a block of another function", position)
     return label
 
 

@@ -31,7 +31,9 @@ def declare(r: Reader) -> bool:
         declare_pointer(r, r.type(3))
     elif opcode == opcodes.OpTypeForwardPointer:
         mode = pointer_mode(r, 2, types.VOID_TYPE)
-        r.entities[r.new_id(1)] = types.pointer(mode, types.VOID_TYPE)
+        known = r.entity(1)
+        if not isinstance(known, Type) or known.kind != types.POINTER:  # it may be said again
+            r.entities[r.new_id(1)] = types.pointer(mode, types.VOID_TYPE)
     elif opcode == opcodes.OpTypeFunction:
         parameters = [_data_type(r, position) for position in range(3, r.count)]
         r.entities[r.new_id(1)] = FunctionType(r.type(2), parameters)

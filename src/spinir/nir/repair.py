@@ -28,14 +28,19 @@ class _Repair:
         for block in graph.blocks:
             for instr in block.instrs:
                 instr.index = block.index
-        successors = graph.successors()
+        feeds: list[list[tuple[Instr, int]]] = [[] for _ in graph.blocks]
         for block in graph.blocks:
-            self.repair_uses(block, successors[block.index])
+            for phi in block.phis:
+                for position, predecessor in enumerate(graph.predecessors[block.index]):
+                    feeds[predecessor.index].append((phi, position))
+        for block in graph.blocks:
+            self.repair_uses(block, feeds[block.index])
         if self.spills:
             for block in graph.blocks:
                 self.store_spills(block)
 
-    def repair_uses(self, block: Block, successors: list[Block]) -> None:
+    def repair_uses(self, block: Block, feeds: list[tuple[Instr, int]]) -> None:
+        """`feeds` are the phi sources that are read at the end of this block."""
         b, old, jump = self.emitter, block.instrs, block.jump
         b.instrs = block.instrs = []
         for instr in old:
@@ -47,10 +52,8 @@ class _Repair:
         branch = self.graph.branches[block.index]
         if branch is not None:
             branch.condition = self.available(branch.condition, block.index)
-        for successor in successors:
-            for phi in successor.phis:
-                position = self.graph.predecessors[successor.index].index(block)
-                phi.set_src(position, self.available(phi.src(position), block.index))
+        for phi, position in feeds:
+            phi.set_src(position, self.available(phi.src(position), block.index))
         if jump is not None:
             b.instrs.append(jump)
 

@@ -53,8 +53,12 @@ class Disassembler:
         return "%" + self._names.get(id, str(id))
 
     def instruction_text(self, word: int) -> str:
+        return self.marked_text(word, word)[0]
+
+    def marked_text(self, word: int, marked: int) -> tuple[str, str]:
+        """The instruction, and a line of carets under the operand that starts at `marked`."""
         if not HEADER_WORDS <= word < self._size:
-            return "(no instruction)"
+            return "(no instruction)", ""
         opcode = self._opcode(word)
         info = grammar.instruction(opcode)
         line = f"OpUnknown({opcode}, {word_at(self._data, word) >> 16})"
@@ -63,13 +67,21 @@ class Disassembler:
         set_name = self._set_names.get(self._operand_word(word, 2), "")
         number_type = self._literal_type(word)
         case_words = 1 if number_type is None else number_type.words
+        result, indent, carets = "", 0, ""
         for operand in operands_of(self._data, word, set_name, case_words):
-            if len(line) > _MAX_LINE:
-                return line + " ..."
+            if len(result) + len(line) > _MAX_LINE:
+                line += " ..."
+                break
             if operand.count:
                 text = self._operand_text(operand, set_name, number_type)
-                line = f"{text} = {line}" if operand.kind == "IdResult" else f"{line} {text}"
-        return line
+                is_result = operand.kind == "IdResult"
+                if operand.word == marked:
+                    indent, carets = 0 if is_result else len(line) + 1, "^" * len(text)
+                if is_result:
+                    result = f"{text} = "
+                else:
+                    line += f" {text}"
+        return result + line, " " * (indent and indent + len(result)) + carets
 
     def _opcode(self, word: int) -> int:
         return word_at(self._data, word) & 0xFFFF
