@@ -36,7 +36,6 @@ def test_passes(tools_on_path, path, size, device):
     "path", sample([r["path"] for r in COMPUTE if "cts:" not in r["needs"]], 10)
 )
 def test_passes_on_lavapipe(tools_on_path, lavapipe, path):
-    pytest.importorskip("cffi", reason="the vulkan extra is not installed")
     result = run_script(FOLDER / path, device="vulkan")
     assert result.outcome is Outcome.PASSED or "the vulkan device lacks" in result.message
 

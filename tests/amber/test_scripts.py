@@ -5,6 +5,7 @@ import struct
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from spinir.amber import Outcome, run_script
 from spinir.amber.runner import parse_script
@@ -163,7 +164,7 @@ def test_required_subgroup_size(required, size):
 @pytest.mark.parametrize("device", ["reference", "vulkan"])
 def test_images_and_samplers(tmp_path, lavapipe, device):
     pixels = np.array([[[0, 0, 0, 255], [200, 100, 50, 255]]], np.uint8)
-    pytest.importorskip("PIL.Image").fromarray(pixels).save(tmp_path / "two.png")
+    Image.fromarray(pixels).save(tmp_path / "two.png")
     (tmp_path / "t.amber").write_text("""#!amber
         SHADER compute s GLSL
         #version 450

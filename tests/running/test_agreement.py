@@ -12,6 +12,12 @@ from support.comparing.subgroups import subgroup_cases
 from support.programs import DEFAULT, EVERYTHING, Feature, Program
 
 UNTYPED, TYPED = subgroup_cases()
+# The programs on which lavapipe 26.2.3 is at fault, by seed.
+LAVAPIPE_FAULTS = {
+    233: "crashes at size 4",
+    452: "crashes",
+    501: "finds the top bit of int(-8.0) at 3, though that of -8 at 2",
+}
 
 
 @pytest.fixture(scope="module", params=rivals.NAMES)
@@ -21,8 +27,8 @@ def rival(request):
     opened.close()
 
 
-def pick_size(rival, seed, has_doubles=False):
-    sizes = rival.sizes_with_doubles if has_doubles else rival.sizes
+def pick_size(rival, seed, is_wide=False):
+    sizes = rival.wide_sizes if is_wide else rival.sizes
     return sizes[seed % len(sizes)]
 
 
@@ -59,10 +65,12 @@ def test_subgroup_ops_under_divergence(rival, case):
 
 @pytest.mark.parametrize("seed", range(600 if sampling.whole else 12))
 def test_generated_program(rival, seed):
+    if seed in LAVAPIPE_FAULTS and not rival.is_ours:
+        pytest.skip(f"lavapipe {LAVAPIPE_FAULTS[seed]}")
     program = Program(seed, EVERYTHING if seed % 2 else DEFAULT)
     module = program.spirv(optimized=seed % 4 >= 2)
     dispatch = Dispatch(module, program.groups, program.bindings(), program.push, program.spec)
-    size = pick_size(rival, seed // 4, Feature.WIDE | Feature.FLOATS in program.features)
+    size = pick_size(rival, seed // 4, Feature.WIDE in program.features)
     expected, actual = run_both(rival, dispatch, size)
     for binding in expected:
         np.testing.assert_array_equal(actual[binding], expected[binding], f"binding {binding}")

@@ -11,8 +11,6 @@ import spinir
 from spinir import Image, Sampler
 from support.running import glsl, words, zeros
 
-pytest.importorskip("cffi", reason="the vulkan extra is not installed")
-
 ADD = """
 layout(local_size_x = 4) in;
 layout(binding = 0) readonly buffer A { uint a[]; };

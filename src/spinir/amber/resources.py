@@ -1,5 +1,6 @@
 """AmberScript's BUFFER, IMAGE, STRUCT and SAMPLER commands."""
 
+import io
 import math
 from itertools import accumulate, repeat
 from pathlib import Path
@@ -179,12 +180,8 @@ class BufferParser:
 
 
 def _decode_png(line: Line, name: str, content: bytes) -> datatypes.Bytes:
-    import io
+    from PIL import Image
 
-    try:
-        from PIL import Image
-    except ImportError:
-        raise Unsupported(f"line {line.number}: a PNG file needs Pillow installed") from None
     try:
         return np.asarray(Image.open(io.BytesIO(content), formats=["PNG"]).convert("RGBA"))
     except (OSError, Image.DecompressionBombError):

@@ -44,7 +44,7 @@ class Ours:
         except spinir.DeviceError as error:
             pytest.skip(str(error))
         self.sizes = [size for size in SIZES if self._takes(device, size)]
-        self.sizes_with_doubles = self.sizes
+        self.wide_sizes = self.sizes
 
     @staticmethod
     def _takes(device, size):
@@ -71,10 +71,9 @@ class Lavapipe:
     is_ours = False
     name = "lavapipe"
     sizes = (4, 8, 16)
-    sizes_with_doubles = (4, 8)  # at 16 it rounds 1.5 to 1, and overruns its stack on frexp
+    wide_sizes = (4, 8)  # for 64-bit types: at 16 it rounds 1.5 to 1, and can overrun its stack
 
     def __init__(self):
-        pytest.importorskip("cffi", reason="the vulkan extra is not installed")
         self._setup = lavapipe_environment(), str(tools_folder() / "lib/libvulkan.so.1")
         self._processes = {}
 
