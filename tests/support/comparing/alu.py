@@ -23,6 +23,8 @@ _SETS = {
 _ONLY_32 = re.compile(r"OpBit(Field|Count|Reverse)|GLSL.Find")
 _NOT_64 = re.compile(r"GLSL.(A?(Sin|Cos|Tan|sin|cos|tan)h?2?|Pow|Exp2?|Log2?|Radians|Degrees)$")
 _ONLY_VECTORS = re.compile(r"Op(Any|All|Vector|[SU]+Dot)")
+# Vulkan has no OpenCL instructions, and these vendors' take types that no signature spells out.
+_LEFT_OUT = re.compile(r"^OpenCL|(INTEL|VALVE)$")
 _NEEDS = {
     r"Op[SU]+Dot": "DotProduct DotProductInputAll SPV_KHR_integer_dot_product",
     r"OpFmaKHR": "FMAKHR SPV_KHR_fma",
@@ -268,6 +270,6 @@ def alu_cases():
         for kind in opcode.OPS.values()
         if kind.kind == opcode.ALU and all(slot.components <= 4 for slot in kind.sources)
         for spelling in kind.spirv
-        if not spelling.endswith("INTEL")  # which the front end refuses
+        if not _LEFT_OUT.search(spelling)
         for width in _widths(kind, spelling)
     ]
