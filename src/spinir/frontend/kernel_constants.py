@@ -55,7 +55,7 @@ def _bits(r: Reader, type: Type) -> int:
 
 
 def _resized(value: Constant, type: Type) -> Constant:
-    return expression(type, op.u2u[type.shape.bits], [value])
+    return value if value.type is type else expression(type, op.u2u[type.shape.bits], [value])
 
 
 def _integer(pointer: Constant) -> Constant:

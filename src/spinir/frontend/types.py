@@ -3,7 +3,7 @@
 from typing import Final
 
 from spinir.frontend.entities import FunctionType
-from spinir.frontend.kernel_layout import kernel_size
+from spinir.frontend.kernel_layout import kernel_stride
 from spinir.frontend.reader import Reader, handle_mode, member_key
 from spinir.limits import MAX_TYPE_DEPTH
 from spinir.nir import decorations, modes, types
@@ -162,7 +162,7 @@ def pointer_mode(r: Reader, position: int, pointee: Type) -> Mode:
 
 def declare_pointer(r: Reader, pointee: Type) -> None:
     mode = pointer_mode(r, 2, pointee)
-    stride = _stride(r) or (kernel_size(r, pointee) if r.is_kernel else 0)
+    stride = _stride(r) or (kernel_stride(r, pointee) if r.is_kernel else 0)
     forward = r.entity(1)
     if isinstance(forward, Type) and forward.kind == types.POINTER:
         if forward.element.kind != types.VOID or forward.mode is not mode:

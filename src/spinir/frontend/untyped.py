@@ -2,7 +2,7 @@
 
 from spinir.frontend import memory
 from spinir.frontend import types as type_declarations
-from spinir.frontend.kernel_layout import kernel_size
+from spinir.frontend.kernel_layout import kernel_stride
 from spinir.frontend.reader import Reader
 from spinir.nir import ir, modes, op, types
 from spinir.nir.ir import Instr, Variable
@@ -51,12 +51,11 @@ def access_chain(r: Reader) -> None:
         r.wrong_result(f"a pointer into {r.type_of(4).mode.storage_class}")
     first = 5
     if r.opcode in (spv.OpUntypedPtrAccessChainKHR, spv.OpUntypedInBoundsPtrAccessChainKHR):
-        stride = kernel_size(r, type) if r.is_kernel else r.type_of(4).stride
+        stride = kernel_stride(r, type) if r.is_kernel else r.type_of(4).stride
         start = b.deref_cast(deref, type, deref.mode, stride)
         deref, first = b.deref_ptr_as_array(start, r.numbers(5, types.ANY_INT, 1)), 6
-    elif r.count > 5 and type.kind == types.ARRAY and _is_descriptor_array(deref):
-        # The first index chooses a buffer, and only what is in that can be seen as another type.
-        deref, first, type = memory.step(r, deref, 5), 6, type.element
+    elif type is not deref.type and _is_descriptor_array(deref):
+        r.fail("an array of buffers cannot be taken for another type")
     if first < r.count:
         deref = _base(r, type, deref)
     for position in range(first, r.count):

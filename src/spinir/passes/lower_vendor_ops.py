@@ -14,7 +14,7 @@ Rule = Callable[[Builder, Instr], Instr]
 
 
 def lower_vendor_ops(shader: Shader) -> bool:
-    """Lower split barriers, copies of bytes, and Intel's shuffles and block accesses."""
+    """Lower split barriers, copies of bytes, and Intel's shuffles."""
     return rewrite(shader, list(_INTRINSICS), lambda b, instr: _INTRINSICS[instr.op](b, instr))
 
 
@@ -113,23 +113,6 @@ def _shuffle_across(b: Builder, i: Instr) -> Instr:
     return b.bcsel(b.ult(place, size), b.shuffle(i.a, lane), b.shuffle(i.b, lane))
 
 
-def _block(b: Builder, first: Instr, value: Instr) -> list[Instr]:
-    """This lane's components, which lie a subgroup apart."""
-    scalar = types.numeric(types.UINT, value.shape.bits)
-    start = b.deref_cast(first, scalar, first.mode, scalar.shape.bits // 8)
-    size, lane = b.load_subgroup_size(), b.load_subgroup_invocation()
-    return [
-        b.deref_ptr_as_array(start, b.iadd(lane, b.imul(size, b.imm_int(index))))
-        for index in range(value.shape.components)
-    ]
-
-
-def _store_block(b: Builder, store: Instr) -> Instr:
-    for index, deref in enumerate(_block(b, store.a, store.b)):
-        b.store_deref(deref, b.channel(store.b, index))
-    return REMOVED
-
-
 _INTRINSICS: Final[dict[Op, Rule]] = {
     op.barrier_arrive: _release,
     op.barrier_wait: lambda b, i: b.emit(op.barrier, [], NO_VALUE, i.attrs),
@@ -139,6 +122,4 @@ _INTRINSICS: Final[dict[Op, Rule]] = {
     op.shuffle_xor_intel: lambda b, i: b.shuffle_xor(i.a, i.b),
     op.shuffle_down_intel: _shuffle_across,
     op.shuffle_up_intel: _shuffle_across,
-    op.load_deref_block_intel: lambda b, i: b.vec([b.load_deref(d) for d in _block(b, i.a, i)]),
-    op.store_deref_block_intel: _store_block,
 }

@@ -112,7 +112,7 @@ def _bases(kind: Op, slot: Slot, is_lenient: bool) -> int:
 
 def _is_tied(kind: Op, spelling: str, slot: Slot, result: Slot) -> bool:
     if slot.letter == "t" and result.letter == "t":
-        return not kind.traits & opcode.REPACK and kind is not op.convert_alu_types
+        return not kind.traits & opcode.REPACK and kind not in (op.convert_alu_types, op.fdot_mixed)
     return slot.text == result.text and spelling.startswith(_SAME_TYPE)
 
 
