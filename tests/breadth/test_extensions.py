@@ -141,7 +141,10 @@ def test_a_gather_at_offsets_that_are_not_constant(run):
 
 @pytest.mark.parametrize(("name", "cause"), [
     ("abort", "OpAbortKHR"),
-    ("work-graph", "NodePayloadAMDX"),
+    ("work-graph", "node payloads"),
+    ("opengl", "atomic counters"),
+    ("tile-images", "a tile image"),
+    ("amd-images", "OpFragmentMaskFetchAMD"),
     ("workgroup-operations", "workgroup_reduce"),
     ("nv-rays", "closest_hit"),
 ])  # fmt: skip

@@ -170,7 +170,7 @@ def _require_acyclic(r: Reader, target: Type, decoration: Decoration) -> None:
         seen.add(item)
         if isinstance(item, Constant):
             pending.append(item.type)
-        elif item.is_aggregate:
+        elif item.is_aggregate or item.kind == types.POINTER:
             members = item.members if item.kind == types.STRUCT else [Member("", item.element, [])]
             pending += _constants_of(item.decorations)
             for member in members:

@@ -5,6 +5,7 @@ from typing import Final
 from spinir.nir import opcode
 from spinir.nir.opcode import COMMUTATIVE, CONVERGENT, PURE, REMOVABLE, Op
 
+VENDOR_INTRINSICS: Final[set[Op]] = set()
 _EFFECT: Final = 0
 _GROUP: Final = REMOVABLE | CONVERGENT
 
@@ -16,7 +17,9 @@ def _alu(name: str, signature: str, spirv: str, doc: str, traits: int = 0) -> Op
 def _intrinsic(
     name: str, traits: int, signature: str, spirv: str, indices: str = "", doc: str = ""
 ) -> Op:
-    return Op(name, opcode.INTRINSIC, signature, traits, spirv, doc, indices)
+    made = Op(name, opcode.INTRINSIC, signature, traits, spirv, doc, indices)
+    VENDOR_INTRINSICS.add(made)
+    return made
 
 
 # fmt: off

@@ -59,6 +59,9 @@ class Kernel:
             fix_lengths(shader, self.subgroup_size)
             flatten(shader)
             self.program = program = Program(shader, self.subgroup_size)
+        if program.needs_driver is not None and not device.takes_spirv:
+            names = program.needs_driver.spirv or [program.needs_driver.name]
+            raise Unsupported(f"{names[0]} cannot be run on this device")
         for slot in program.slots + program.handles:
             _check_bindable(slot)
         program.spirv, program.spec = spirv, spec or {}

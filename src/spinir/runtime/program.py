@@ -5,13 +5,21 @@ from __future__ import annotations
 import math
 from typing import Final, final
 
+from spinir.errors import Unsupported
 from spinir.nir import cfg, derefs, modes, op, opcode, types
 from spinir.nir.ir import Instr, Shader, Variable
+from spinir.nir.opcode import Op
 
 Place = tuple[int, int]  # a descriptor set and a binding number
 
 _BUFFER_MODES: Final = (modes.SSBO, modes.UBO)
 _DESCRIPTOR_MODES: Final = (modes.SSBO, modes.UBO, modes.UNIFORM, modes.IMAGE)
+_UNBINDABLE: Final = {
+    modes.HEAP: "a descriptor heap",
+    modes.TILE_IMAGE: "a tile image",
+    modes.NODE_PAYLOAD: "node payloads",
+    modes.ATOMIC_COUNTER: "OpenGL's atomic counters",
+}
 _WRITES: Final = frozenset([
     op.store_deref, op.deref_atomic, op.deref_atomic_swap, op.deref_atomic_store, op.cmat_store,
     op.cmat_store_tensor,
@@ -55,6 +63,7 @@ class Program:
         self.push: Variable | None = None  # the push constants, if it uses them
         self.uses_addresses = False  # whether it reaches memory through device addresses
         self.prints = False
+        self.needs_driver: Op | None = None  # an op that no device of ours has
         # Only for a device that `takes_spirv`: the user's module, and its constants by SpecId.
         self.spirv = b""
         self.spec: dict[int, bytes] = {}
@@ -73,9 +82,13 @@ class Program:
                 self.uses_addresses |= instr.mode is modes.GLOBAL
             elif instr.op is op.printf:
                 self.prints = True
+            elif instr.op in op.VENDOR_INTRINSICS:
+                self.needs_driver = self.needs_driver or instr.op
         written = _written_buffers(instrs)
         found: dict[Place, Slot] = {}
         for variable in self.shader.variables:
+            if variable in used and variable.mode in _UNBINDABLE:
+                raise Unsupported(f"a shader with {_UNBINDABLE[variable.mode]} cannot be run")
             if variable in used and variable.mode is modes.PUSH_CONST:
                 self.push = variable
             elif variable in used and variable.mode in _DESCRIPTOR_MODES:
