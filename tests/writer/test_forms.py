@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import spinir
-from spinir.nir import op, opcode
+from spinir.nir import op, opcode, opencl_ops
 from spinir.writer import body, spellings
 from support import glslang, spirv_as
 from support.rewriting import rewritten, valid_text
@@ -31,9 +31,10 @@ def count(text, instruction):
 def test_every_op_can_be_written():
     drivers_own = {kind for kind in op.OPS.values() if kind.name.startswith("load_")}
     by_hand = {op.mov, op.load_deref, op.store_deref}
+    of_kernels = {kind for kind in vars(opencl_ops).values() if isinstance(kind, opcode.Op)}
     lacking = [
         kind.name
-        for kind in set(op.OPS.values()) - drivers_own - by_hand
+        for kind in set(op.OPS.values()) - drivers_own - by_hand - of_kernels
         if kind.kind in (opcode.ALU, opcode.INTRINSIC, opcode.TEX)
         and body.BY_INDEX[kind.index] is None
         and not spellings.of_op(kind).spellings
