@@ -19,6 +19,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    os.environ["SPINIR_JIT_CACHE"] = ""  # tests leave the user's cache alone
     sampling.whole = config.getoption("--whole")
 
 

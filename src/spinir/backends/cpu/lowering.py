@@ -25,7 +25,7 @@ def lower(program: Program, target: Target) -> None:
     lower_transcendentals(program.shader, fused=target.has_fma)
     lower_float_formats(program.shader, native_halves=target.converts_halves)
     _optimize(program.shader)
-    if lower_matrices(program.shader):  # a local matrix has become a value
+    while lower_matrices(program.shader):  # a local matrix has become a value
         _optimize(program.shader)
 
 

@@ -1,0 +1,114 @@
+"""Every way of reaching memory, against `reference`, in buffers that lie between guard pages."""
+
+import ctypes
+import mmap
+import random
+
+import numpy as np
+import pytest
+
+import spinir
+from spinir.backends.cpu import job
+from spinir.backends.cpu.device import CpuDevice
+from support import sampling
+from support.running import glsl
+
+TYPES = ["uint", "uvec2", "uvec3", "uvec4", "uint16_t", "u16vec4", "uint8_t", "u8vec2", "uint64_t"]
+SHAPES = [(64, 1), (8, 8), (16, 4), (4, 4), (48, 1), (10, 3), (1, 1), (128, 1), (32, 4)]
+ATOMS = ["g.x", "l.x", "l.y", "i", "gl_SubgroupInvocationID", "gl_SubgroupID"]
+# Each gives different invocations different indices, so that a store has one right result.
+DISTINCT = ["{} + p.a", "{} - 5u", "{} * 2u", "{} * 3u + 1u", "p.b - {}", "{} ^ 5u", "{} * p.c"]
+ANY = [*DISTINCT, "{} / 4u", "{} % 8u", "{} / 3u", "{} % 48u", "{} & 0x35u", "min({}, p.b)"]
+ANY += ["{} + l.y * p.c", "{} << 30", "uint(int({}) >> 1)", "({} + p.a) / 8u", "{} + p.far"]
+
+
+def index(chance, steps, start):
+    for _ in range(chance.randint(0, 2)):
+        start = f"({chance.choice(steps).format(start)})"
+    return start
+
+
+def shader(chance):
+    """Copies from buffers and shared memory, through a private array, to a buffer."""
+    type, (width, height) = chance.choice(TYPES), chance.choice(SHAPES)
+
+    def anywhere():
+        return index(chance, ANY, chance.choice(ATOMS))
+
+    test = chance.choice(["true", "true", "l.x % 3u != 1u", "i < p.b", "l.x > 2u"])
+    return f"""
+    #extension GL_EXT_scalar_block_layout : require
+    #extension GL_KHR_shader_subgroup_basic : require
+    #extension GL_EXT_shader_explicit_arithmetic_types : require
+    layout(local_size_x = {width}, local_size_y = {height}) in;
+    struct Item {{ {type} head; {type} rest[3]; }};
+    layout(binding = 0, scalar) readonly buffer Flat {{ {type} header; {type} flat_[]; }};
+    layout(binding = 0, scalar) readonly buffer Items {{ Item items[]; }};
+    layout(binding = 1, scalar) writeonly buffer Out {{ {type} results[]; }};
+    layout(push_constant) uniform P {{ uint a, b, c, far; }} p;
+    shared {type} tile[50];
+    void main() {{
+        uvec3 g = gl_GlobalInvocationID, l = gl_LocalInvocationID;
+        uint i = gl_WorkGroupID.x * {width * height}u + gl_LocalInvocationIndex;
+        tile[{index(chance, DISTINCT, "gl_LocalInvocationIndex")}] = flat_[{anywhere()}];
+        barrier();
+        if ({test}) {{
+            {type} own[4];
+            for (uint k = 0u; k < p.c; k++) own[k] = items[{anywhere()}].rest[k];
+            own[{anywhere()} % 5u] += items[{anywhere()}].rest[{anywhere()} % 3u];
+            results[{index(chance, DISTINCT, "i")}] = own[l.x % 4u] + own[p.c] + tile[{anywhere()}];
+        }}
+    }}"""
+
+
+def guarded(size, at_end):
+    """Bytes that touch a page which faults, at their start or at their end."""
+    page = mmap.PAGESIZE
+    inner = -(-max(size, 1) // page) * page
+    whole = np.frombuffer(mmap.mmap(-1, inner + 2 * page), np.uint8)
+    for start in (0, page + inner):
+        address = ctypes.c_void_p(whole.ctypes.data + start)
+        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(page), 0) == 0
+    start = page + (inner - size if at_end else 0)
+    return whole[start : start + size]
+
+
+def check(seed, target):
+    chance = random.Random(seed)
+    module, size = glsl(shader(chance)), chance.choice([4, 16, 32, 64])
+    lengths = [chance.choice([40, 333, 1024, 5000]) for _ in range(2)]
+    push = [chance.randint(0, 9), chance.randint(20, 200), chance.choice([1, 3]), 0xFFFFFFF0]
+    source = guarded(lengths[0], seed % 2)
+    source[:] = np.random.default_rng(seed).integers(1, 256, len(source))
+    results = []
+    for device in ("reference", CpuDevice(target, chance.choice([0, 0, 1, 8, 16, 64]))):
+        results.append(guarded(lengths[1], seed % 4 < 2))
+        kernel = spinir.compile(module, device=device, subgroup_size=size)
+        kernel.dispatch(3, {0: source, 1: results[-1]}, push)
+    np.testing.assert_array_equal(results[1], results[0])
+
+
+@pytest.mark.parametrize("seed", range(400 if sampling.whole else 12))
+def test_access_patterns(target, seed):
+    check(3 * seed + len(target), target)
+
+
+@pytest.mark.parametrize("seed", range(100 if sampling.whole else 6))
+def test_the_kernel_for_huge_buffers(monkeypatch, seed):
+    monkeypatch.setattr(job, "SMALLEST_BUFFER", 1 << 20)
+    check(seed, None)
+
+
+def test_a_buffer_of_more_than_four_gigabytes():
+    module = glsl("""
+    layout(local_size_x = 64) in;
+    layout(binding = 0) buffer Data { uvec4 data[]; };
+    void main() {
+        uint i = 0x10000000u + gl_LocalInvocationIndex;
+        data[i].y = data[i * 3u - 0x20000000u].x + i;
+    }""")
+    data = np.frombuffer(mmap.mmap(-1, (1 << 32) + 1024), np.uint32).reshape(-1, 4)
+    data[1 << 28 :, 0] = 7
+    spinir.compile(module).dispatch(1, {0: data})
+    lanes = np.arange(64)
+    np.testing.assert_array_equal(data[1 << 28 :, 1], (1 << 28) + lanes + 7 * (3 * lanes < 64))
