@@ -1,9 +1,10 @@
 """The JIT against lavapipe, side by side on the same cores: running, compiling and dispatching.
 
-    python benchmarks/jit.py [--cpu avx2] [--subgroup-size N] [--only run|first|empty] [NAME...]
+    python benchmarks/jit.py [--set SET] [--cpu avx2] [--subgroup-size N] [--only PART] [NAME...]
 
 lavapipe runs at the widest vectors that we are allowed, with its data resident and its shader cache
 off. We run through `Kernel.dispatch`, with every check on. Both sides' results are checked.
+Where a host picks constants for the subgroup size, each side gets those for its own.
 """
 
 import argparse
@@ -12,7 +13,7 @@ import statistics
 import tempfile
 from time import perf_counter
 
-from kernels.workloads import WORKLOADS
+from kernels.sets import SETS, workload
 from peers import use_lavapipe
 
 import spinir
@@ -33,19 +34,28 @@ def seconds(action):
     return perf_counter() - start
 
 
+def vector_bits(options):
+    return 256 if options.cpu == "avx2" else 512
+
+
 class Contest:
     def __init__(self, name, size, options):
-        self.work = WORKLOADS[name](size)
+        self.work = self.their_work = workload(name, size, options.subgroup_size)
+        if self.work.spec:
+            self.their_work = workload(name, size, vector_bits(options) // 32)
         self.spirv = read_source(self.work.source).spirv
         self.device = CpuDevice(options.cpu)
         self.subgroup_size = options.subgroup_size
 
     def ours(self):
-        return spinir.compile(self.spirv, device=self.device, subgroup_size=self.subgroup_size)
+        return spinir.compile(
+            self.spirv, device=self.device, subgroup_size=self.subgroup_size, spec=self.work.spec
+        )
 
     def theirs(self, arrays):
-        kernel = spinir.compile(self.spirv, device="vulkan")
-        return resident(kernel, self.work.groups, arrays, self.work.push)
+        work = self.their_work
+        kernel = spinir.compile(work.source, device="vulkan", spec=work.spec)
+        return resident(kernel, work.groups, arrays, work.push)
 
     def run(self):
         """The median of runs in turns, each on fresh data."""
@@ -102,18 +112,20 @@ def table(title, columns, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--set", choices=list(SETS), default="kernels")
     parser.add_argument("--cpu", choices=["avx2", "avx512"])
-    parser.add_argument("--subgroup-size", type=int)
+    parser.add_argument("--subgroup-size", type=int, default=32)
     parser.add_argument("--only", choices=["run", "first", "empty"])
     options = parser.parse_args()
-    use_lavapipe(256 if options.cpu == "avx2" else 512)
+    names = options.names or SETS[options.set]
+    use_lavapipe(vector_bits(options))
     print("compiled" if spinir.COMPILED else "interpreted")
     if options.only in (None, "run"):
-        rows = ((name, Contest(name, "large", options).run()) for name in options.names)
+        rows = ((name, Contest(name, "large", options).run()) for name in names)
         table("run, ms", ["spinir"], rows)
     if options.only in (None, "first"):
-        rows = ((name, Contest(name, "small", options).first()) for name in options.names)
+        rows = ((name, Contest(name, "small", options).first()) for name in names)
         table("first result, ms", ["cold", "warm"], rows)
     if options.only in (None, "empty"):
         table("dispatch, ms", ["spinir"], [("empty", Contest("saxpy", "small", options).empty())])
