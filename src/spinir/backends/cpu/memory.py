@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import final
 
-from spinir.backends.cpu import job
+from spinir.backends.cpu import job, rows
 from spinir.backends.cpu.analysis import is_volatile
 from spinir.backends.cpu.places import Place, Places, Region
 from spinir.backends.cpu.target import Target
@@ -167,6 +167,12 @@ class Memory:
             return self._load_one_by_one(place, model)
         start, steps, size, valid = self._scattered(place, region)
         step = place.step * (self.lanes if place.is_private else 1)
+        if rows.suits(place) and (place.extent > 8 or not self.target.has_masks):
+            # The lanes that must not read do so at the start, or among the zeros if all are such.
+            start = code.select(code.any(valid), start, self.places.schedule.at(job.ZEROS))
+            offsets = code.select(valid, code.times(steps, size), like(0, steps))
+            found = rows.load(self.values, place, start, offsets, model)
+            return [code.select(valid, part, like(0, part)) for part in found]
         if self.target.has_masks and place.size < 4 and self.places.is_narrow(place):
             return self._gather_small(place, region, start, code.times(steps, size), valid, step)
         parts: list[Value] = []
@@ -311,7 +317,12 @@ class Memory:
     def _scatter(self, place: Place, parts: list[Value]) -> None:
         code, region = self.code, place.region
         step = place.step * (self.lanes if place.is_private else 1)
-        if region is not None and self.target.has_masks and place.size >= 4:
+        is_native = self.target.has_masks and place.size >= 4
+        if region is not None and rows.suits(place) and (place.extent > 8 or not is_native):
+            start, steps, size, valid = self._scattered(place, region)
+            rows.store(self.values, place, start, code.times(steps, size), valid, parts)
+            return
+        if region is not None and is_native:
             start, steps, size, valid = self._scattered(place, region)
             for index, part in enumerate(parts):
                 pointers = code.offset(code.offset(start, i64(index * step)), steps, size)
