@@ -81,7 +81,10 @@ def check(seed, target):
     source = guarded(lengths[0], seed % 2)
     source[:] = np.random.default_rng(seed).integers(1, 256, len(source))
     results = []
-    for device in ("reference", CpuDevice(target, chance.choice([0, 0, 1, 8, 16, 64]))):
+    for device in (
+        "reference",
+        CpuDevice(target, chance.choice([0, 0, 1, 8, 16, 64]), drafts=False),
+    ):
         results.append(guarded(lengths[1], seed % 4 < 2))
         kernel = spinir.compile(module, device=device, subgroup_size=size)
         kernel.dispatch(3, {0: source, 1: results[-1]}, push)

@@ -10,7 +10,6 @@ import pytest
 import spinir
 from spinir.backends import cache
 from spinir.backends.cpu import device, driver
-from support import ROOT
 from support.running import glsl, zeros
 
 SQUARES = """
@@ -98,7 +97,7 @@ def test_the_cache_tells_apart_all_that_changes_the_code(builds, monkeypatch):
         squares(2)
         squares(2, offset=1)
         squares(2, size=8)
-        spinir.compile(ROOT / "examples/saxpy.spvasm")
+        squares(1000)
         assert len(builds) == 4
     monkeypatch.setattr(cache, "_own_version", lambda: b"next")
     squares(2)
@@ -122,6 +121,14 @@ def test_a_cache_that_cannot_be_written(builds, tmp_path, monkeypatch):
     monkeypatch.setenv(cache.FOLDER_SETTING, str(tmp_path / "file" / "below"))
     squares(2)
     assert len(builds) == 1
+
+
+def test_a_draft_that_keeps_running_is_replaced(builds):
+    kernel, data = spinir.compile(glsl(SQUARES)), zeros(64)
+    while len(builds) < 2:
+        kernel.dispatch(1, {0: data})
+    assert [arguments[3] for arguments in builds] == [True, False]
+    assert data[3] == 9 + 32
 
 
 def test_the_oldest_entries_go(tmp_path, monkeypatch):

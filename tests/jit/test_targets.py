@@ -18,7 +18,7 @@ from support.programs import EVERYTHING, Program
 def test_generated_program(target, seed):
     seed = 3 * seed + len(target)
     program, size = Program(seed, EVERYTHING), 1 << seed % 8
-    device = CpuDevice(target, lanes=[0, 1, 4, 16, 64][seed % 5])
+    device = CpuDevice(target, lanes=[0, 1, 4, 16, 64][seed % 5], drafts=False)
     expected, actual = (program.run(each, subgroup_size=size) for each in ("reference", device))
     for binding in expected:
         np.testing.assert_array_equal(actual[binding], expected[binding], f"binding {binding}")

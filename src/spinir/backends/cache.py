@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -39,30 +40,40 @@ def key_of(program: Program) -> bytes:
     return hashlib.sha256(_own_version() + text.encode()).digest()
 
 
-def cached(key: bytes, variant: str, build: Callable[[], bytes]) -> bytes:
-    """What `build` gives, or gave before. `variant` names the target and any option."""
+def _entry(key: bytes, variant: str) -> tuple[str, bytes]:
+    """The path of an entry, which is empty if there is no cache, and its hash."""
     folder = os.environ.get(FOLDER_SETTING)
-    if folder == "":
-        return build()
-    folder = folder or os.path.join(user_cache_dir("spinir", appauthor=False), "jit")
+    if folder is None:
+        folder = os.path.join(user_cache_dir("spinir", appauthor=False), "jit")
     name = hashlib.sha256(key + variant.encode()).digest()
-    path = os.path.join(folder, name.hex() + _SUFFIX)
+    return folder and os.path.join(folder, name.hex() + _SUFFIX), name
+
+
+def find(key: bytes, variant: str) -> bytes | None:
+    """An entry, if it is there and whole. `variant` names the target and any option."""
+    path, name = _entry(key, variant)
     try:
         with open(path, "rb") as file:
             digest, data = file.read(_DIGEST_BYTES), file.read()
-        if digest == hashlib.sha256(name + data).digest():
-            os.utime(path)
-            return data
     except OSError:
-        pass
-    data = build()
-    try:
-        _write(path, hashlib.sha256(name + data).digest() + data)
-        # Listing the folder takes a while, so do it about once for each megabyte written.
-        if int.from_bytes(name[:4], "little") % (1 << 20) < max(len(data), 1 << 14):
-            trim(folder, MAX_BYTES)
-    except OSError:
-        pass  # a full disk or a read-only home only costs time
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(path)
+    return data if digest == hashlib.sha256(name + data).digest() else None
+
+
+def cached(key: bytes, variant: str, build: Callable[[], bytes]) -> bytes:
+    """What `build` gives, or gave before."""
+    data = find(key, variant)
+    if data is not None:
+        return data
+    data, (path, name) = build(), _entry(key, variant)
+    if path:
+        with contextlib.suppress(OSError):  # a full disk or a read-only home only costs time
+            _write(path, hashlib.sha256(name + data).digest() + data)
+            # Listing the folder takes a while, so do it about once for each megabyte written.
+            if int.from_bytes(name[:4], "little") % (1 << 20) < max(len(data), 1 << 14):
+                trim(os.path.dirname(path), MAX_BYTES)
     return data
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import pytest
 
 import spinir
+from spinir.backends.cpu.device import CpuDevice
 from spinir.runtime.device import DEVICES, device_named
 from support.tools import lavapipe_environment, tools_folder
 
@@ -54,7 +55,8 @@ class Ours:
             return False
 
     def run(self, dispatch, size):
-        return dispatch.run(self.name, size)
+        # Most tests are small and so get the JIT's drafts. These are for its best code.
+        return dispatch.run(CpuDevice(drafts=False) if self.name == "cpu" else self.name, size)
 
     def close(self):
         pass

@@ -1,9 +1,15 @@
-"""The `cpu` device: compiles a program, or finds it in the cache, and fills in its jobs."""
+"""The `cpu` device: compiles a program, or finds it in the cache, and fills in its jobs.
+
+A small dispatch would be over before the best code was ready, so it gets a draft, which compiles
+in half the time. The best code replaces that once drafts have run for about as long as it takes.
+"""
 
 from __future__ import annotations
 
+import copy
 from array import array
 from struct import Struct
+from time import perf_counter
 from typing import Final
 
 from spinir.backends import cache
@@ -11,47 +17,81 @@ from spinir.backends.cpu import driver, host, job
 from spinir.backends.cpu.kernel import write_kernel
 from spinir.backends.cpu.target import Target
 from spinir.backends.llvm import compiler
-from spinir.backends.prepare import checked_subgroup_size
+from spinir.backends.prepare import checked_subgroup_size, prepare
+from spinir.limits import Compiling
 from spinir.nir.clone import clone_shader
 from spinir.runtime.device import Buffer, Launch
 from spinir.runtime.program import Program
 
 _HEADER: Final = Struct("<Q?")  # before the object file: the scratch size, and whether it waits
-_CHUNKS_FOR_A_THREAD: Final = 4
+_CHUNKS_FOR_A_THREAD: Final = 8
+_SMALL_DISPATCH: Final = 1 << 14  # invocations
+_SECONDS_FOR_A_BYTE: Final = 4e-6  # what compiling costs, by the size of the draft
 
 
-def _fresh(program: Program) -> Program:
+def _twin(program: Program) -> Program:
     """Compiling uses a program up, and we may need it again."""
-    twin = Program(clone_shader(program.shader), program.subgroup_size)
-    assert len(twin.slots) == len(program.slots)
+    twin = copy.copy(program)
+    twin.shader = clone_shader(program.shader)
     return twin
 
 
 class _Code:
-    def __init__(
-        self, program: Program, key: bytes, target: Target, wide: bool, lanes: int
-    ) -> None:
-        def build() -> bytes:
-            kernel = write_kernel(_fresh(program), target, wide, lanes)
-            machine = compiler.compiler_for(target.triple, target.cpu, target.features)
-            return _HEADER.pack(kernel.scratch_size, kernel.waits) + machine.object_file(
-                kernel.text
-            )
-
-        data = cache.cached(key, f"{compiler.VERSION} {target} {wide} {lanes}", build)
-        self.scratch_size, waits = _HEADER.unpack_from(data)
+    def __init__(self, data: bytes, is_draft: bool) -> None:
+        self.scratch_size, self.waits = _HEADER.unpack_from(data)
         self.library = host.Library(data[_HEADER.size :], "kernel")
-        # Workgroups that may wait for each other are handed out singly, to run side by side.
-        self.share = 1 << 62 if waits else _CHUNKS_FOR_A_THREAD * driver.thread_count()
+        self.is_draft = is_draft
+        self.patience = len(data) * _SECONDS_FOR_A_BYTE  # for how long a draft may still run
 
 
 class Compiled:
-    def __init__(self, program: Program, target: Target, lanes: int) -> None:
-        self._recipe = program, cache.key_of(program), target
-        self._lanes = lanes
+    def __init__(self, program: Program, target: Target, device: CpuDevice) -> None:
+        self._program = program
+        self._target = target
+        self._device = device
+        self._key = cache.key_of(program)
         self._is_array = [slot.is_array for slot in program.slots]
-        self._usual = _Code(*self._recipe, False, lanes)
-        self._wide: _Code | None = None
+        self._threads = device.threads or driver.thread_count()
+        self._prepared: Program | None = None
+        self._codes: dict[bool, _Code] = {}  # by whether it is wide
+        for is_draft in (False, True) if device.drafts else (False,):
+            data = cache.find(self._key, self._variant(False, is_draft))
+            if data is not None:
+                self._codes[False] = _Code(data, is_draft)
+                break
+        else:
+            self._prepare()  # so that what cannot run is refused now
+
+    def _prepare(self) -> Program:
+        if self._prepared is None:
+            prepared = _twin(self._program)
+            prepare(prepared)
+            self._prepared = prepared
+        return self._prepared
+
+    def _variant(self, wide: bool, is_draft: bool) -> str:
+        return f"{compiler.VERSION} {self._target} {self._device.lanes} {wide} {is_draft}"
+
+    def _code(self, wide: bool, invocations: int) -> _Code:
+        code, target = self._codes.get(wide), self._target
+        is_draft = self._device.drafts and invocations <= _SMALL_DISPATCH
+        if code is not None and (not code.is_draft or (is_draft and code.patience > 0)):
+            return code
+        is_draft = is_draft and code is None
+
+        def build() -> bytes:
+            with Compiling():
+                kernel = write_kernel(
+                    _twin(self._prepare()), target, wide, is_draft, self._device.lanes
+                )
+            level = 1 if is_draft else 2
+            machine = compiler.compiler_for(target.triple, target.cpu, target.features, level)
+            header = _HEADER.pack(kernel.scratch_size, kernel.waits)
+            return header + machine.object_file(kernel.text)
+
+        data = cache.cached(self._key, self._variant(wide, is_draft), build)
+        code = self._codes[wide] = _Code(data, is_draft)
+        return code
 
     def run(self, launch: Launch) -> None:
         x, y, z = launch.groups
@@ -59,62 +99,61 @@ class Compiled:
         tables = [push]  # they must live until the job is done
         words = [0, x * y * z, 0, 0, 0, 0, 0, 0, x, y, z, *launch.base, launch.device_index]
         words += push.buffer_info()
-        words += (
-            _table(tables, _addressable(launch.addressable), 3)
-            if launch.addressable is not None
-            else (0, 0)
-        )
-        is_usual = True
+        words += (0, 0) if launch.addressable is None else _addressable(tables, launch.addressable)
+        wide = False
         for is_array, buffers in zip(self._is_array, launch.buffers, strict=True):
             for buffer in buffers:
-                is_usual &= job.SMALLEST_BUFFER <= buffer.size <= job.LARGEST_BUFFER
-            if is_array:
-                rows = [word for buffer in buffers for word in (buffer.address, buffer.size)]
-                words += _table(tables, [*rows, 0, 0], 2)[0], len(buffers)
-            else:
-                words += buffers[0].address, buffers[0].size
-        if launch.addressable is not None:
-            is_usual &= all(
-                job.SMALLEST_BUFFER <= each.size <= job.LARGEST_BUFFER
-                for each in launch.addressable
+                wide |= not job.SMALLEST_BUFFER <= buffer.size <= job.LARGEST_BUFFER
+            words += (
+                _elements(tables, buffers) if is_array else (buffers[0].address, buffers[0].size)
             )
-        code = self._usual if is_usual else self._wide_code()
-        words[job.SHARE], words[job.KERNEL] = code.share, code.library.address
-        driver.run(array("Q", words), code.scratch_size, launch.timeout)
+        code = self._code(wide, x * y * z * self._program.invocations)
+        # Workgroups that may wait for each other are handed out singly, to run side by side.
+        words[job.SHARE] = 1 << 62 if code.waits else _CHUNKS_FOR_A_THREAD * self._threads
+        words[job.KERNEL] = code.library.address
+        start = perf_counter()
+        driver.run(array("Q", words), code.scratch_size, self._threads, launch.timeout)
+        code.patience -= perf_counter() - start
 
-    def _wide_code(self) -> _Code:
-        if self._wide is None:
-            self._wide = _Code(*self._recipe, True, self._lanes)
-        return self._wide
 
-
-def _addressable(buffers: list[Buffer]) -> list[int]:
-    rows = [0, 0, 0]
+def _addressable(tables: list[array[int]], buffers: list[Buffer]) -> tuple[int, int]:
+    rows = array("Q", [0, 0, 0])
     for buffer in buffers:
-        rows += buffer.address, buffer.size, buffer.size * buffer.writable
-    return rows
+        rows.extend((buffer.address, buffer.size, buffer.size * buffer.writable))
+    tables.append(rows)
+    return rows.buffer_info()[0], len(buffers) + 1
 
 
-def _table(tables: list[array[int]], words: list[int], width: int) -> tuple[int, int]:
-    tables.append(array("Q", words))
-    return tables[-1].buffer_info()[0], len(words) // width
+def _elements(tables: list[array[int]], buffers: list[Buffer]) -> tuple[int, int]:
+    rows = array("Q", [word for buffer in buffers for word in (buffer.address, buffer.size)])
+    rows.extend((0, 0))
+    tables.append(rows)
+    return rows.buffer_info()[0], len(buffers)
 
 
 class CpuDevice:
-    """`target` is one of `host.TARGET_NAMES`, and `lanes` asks for a width of the packs."""
+    """Pass one as `device=` to choose for yourself.
+
+    `target` is one of `host.TARGET_NAMES`, `lanes` asks for a width of the packs, and `threads`
+    for a number of threads. Without `drafts`, even the smallest dispatch gets the best code.
+    """
 
     takes_spirv = False
     takes_gpu_memory = False
 
-    def __init__(self, target: str | None = None, lanes: int = 0) -> None:
-        self._target = target
-        self._lanes = lanes
+    def __init__(
+        self, target: str | None = None, lanes: int = 0, threads: int = 0, drafts: bool = True
+    ) -> None:
+        self.target = target
+        self.lanes = lanes
+        self.threads = threads
+        self.drafts = drafts
 
     def subgroup_size(self, wanted: int | None) -> int:
         return checked_subgroup_size(wanted)
 
     def compile(self, program: Program) -> Compiled:
-        return Compiled(program, host.runnable_target(self._target), self._lanes)
+        return Compiled(program, host.runnable_target(self.target), self)
 
 
 def open_device() -> CpuDevice:

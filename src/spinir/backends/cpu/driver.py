@@ -207,7 +207,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_helpers.forget)
 
 
-def run(words: array[int], scratch_size: int, timeout: float | None) -> None:
+def run(words: array[int], scratch_size: int, threads: int, timeout: float | None) -> None:
     """Run a job, and return or raise only once no thread is in its kernel."""
     deadline = None if timeout is None else time.monotonic() + timeout
     is_alone = True
@@ -219,7 +219,7 @@ def run(words: array[int], scratch_size: int, timeout: float | None) -> None:
         if is_alone:
             is_alone = False
             left = words[job.END] - words[job.NEXT]
-            _helpers.call(min(thread_count() - 1, left), words, scratch_size)
+            _helpers.call(min(threads - 1, left), words, scratch_size)
 
     try:
         _work(words, scratch_size, poll)

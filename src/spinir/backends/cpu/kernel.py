@@ -27,9 +27,16 @@ class KernelText:
         self.waits = waits  # whether a workgroup may wait for another
 
 
-def write_kernel(program: Program, target: Target, wide: bool, lanes: int = 0) -> KernelText:
-    """A `wide` kernel takes buffers of any size. `lanes` overrides the choice of a pack's width."""
-    lower(program, target)
+def write_kernel(
+    program: Program, target: Target, wide: bool, is_draft: bool = False, lanes: int = 0
+) -> KernelText:
+    """The program must be prepared, and is used up. A `wide` kernel takes buffers of any size.
+
+    A draft is made to be short rather than fast. `lanes` overrides the choice of a pack's width.
+    """
+    lower(program, target, unrolls=not is_draft)
+    if is_draft and not lanes:
+        lanes = target.vector_bytes // 4
     function, storage = program.shader.main, Storage(program.shader)
     analysis = packing.choose(program, storage, target, lanes)
     schedule = Schedule(Code(), analysis, storage)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from spinir.backends.cpu.target import Target
-from spinir.backends.prepare import prepare
 from spinir.nir import op, types
 from spinir.nir.builder import Builder
 from spinir.nir.ir import Instr, Shader
@@ -17,19 +16,18 @@ from spinir.passes.optimize import optimize
 from spinir.runtime.program import Program
 
 
-def lower(program: Program, target: Target) -> None:
-    prepare(program)
+def lower(program: Program, target: Target, unrolls: bool) -> None:
     lower_to_primitives(program.shader, program.subgroup_size)
     _derive_from_index(program)
     lower_vector_moves(program.shader)
     lower_transcendentals(program.shader, fused=target.has_fma)
     lower_float_formats(program.shader, native_halves=target.converts_halves)
-    _optimize(program.shader)
+    _optimize(program.shader, unrolls)
     while lower_matrices(program.shader):  # a local matrix has become a value
-        _optimize(program.shader)
+        _optimize(program.shader, unrolls)
 
 
-def _optimize(shader: Shader) -> None:
+def _optimize(shader: Shader, unrolls: bool) -> None:
     optimize(
         shader,
         executable=True,
@@ -37,7 +35,7 @@ def _optimize(shader: Shader) -> None:
         licm=True,
         reassociate=True,
         reduce_strength=True,
-        max_trips=32,
+        max_trips=32 if unrolls else 0,
         max_size=256,
     )
 
