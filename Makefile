@@ -41,7 +41,7 @@ test-wheel: $(dev)
 	SPINIR_OPT=$(OPT) $(python) -m build -q --outdir build/wheel
 	$(python) -m venv build/wheel/venv
 	build/wheel/venv/bin/pip install -q "$$(echo build/wheel/*.whl)[test]"
-	build/wheel/venv/bin/python -I -c 'import spinir.errors as m; assert m.__file__[-3:] != ".py"'
+	build/wheel/venv/bin/python -I -c 'import spinir; assert spinir.COMPILED'
 	PYTHONPATH= build/wheel/venv/bin/python -m pytest -p no:cacheprovider $(PYTEST_FLAGS)
 
 clean:

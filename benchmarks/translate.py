@@ -1,6 +1,6 @@
 """Translation: `spinir.load` against spirv-val, its growth with size, and spirv2nir's start-up.
 
-python benchmarks/translate.py [STEP]      on every STEP-th module of the ggml set
+python benchmarks/translate.py [ggml [STEP] | growth | start]      STEP thins out the ggml set
 """
 
 import os
@@ -14,7 +14,9 @@ from peers import cpu_seconds, ggml_shaders, instruction_count, peer_seconds
 
 import spinir
 from support import ROOT, spirv_as
-from support.modules import long_module
+from support.modules import GROWING
+
+SIZES = (10_000, 100_000, 1_000_000)
 
 
 def against_validator(paths):
@@ -33,15 +35,19 @@ def against_validator(paths):
 
 
 def growth():
-    for size in (10_000, 100_000, 1_000_000):
-        data = long_module(size)
-        count = instruction_count(data)
-        seconds = cpu_seconds(lambda data=data: spinir.load(data))
-        tracemalloc.start()
-        spinir.load(data)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        print(f"{count:9} instructions: {seconds / count * 1e9:4.0f} ns, {peak / count:.0f} B each")
+    print(f"{'time and memory an instruction':31}", *[f"{size:17,}" for size in SIZES])
+    for make in GROWING:
+        print(f"  {make.__name__:29}", *[cost_of(make(size)) for size in SIZES])
+
+
+def cost_of(data):
+    count = instruction_count(data)
+    seconds = cpu_seconds(lambda: spinir.load_all(data), repeats=2)
+    tracemalloc.start()
+    spinir.load_all(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return f"{seconds / count * 1e9:7.0f} ns {peak / count:4.0f} B"
 
 
 def wall_seconds(command):
@@ -68,6 +74,10 @@ def start_up():
 
 if __name__ == "__main__":
     print("compiled" if spinir.COMPILED else "interpreted")
-    against_validator(ggml_shaders()[:: int(sys.argv[1]) if sys.argv[1:] else 1])
-    growth()
-    start_up()
+    part = sys.argv[1] if sys.argv[1:] else ""
+    if part in ("", "ggml"):
+        against_validator(ggml_shaders()[:: int(sys.argv[2]) if sys.argv[2:] else 1])
+    if part in ("", "growth"):
+        growth()
+    if part in ("", "start"):
+        start_up()

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import spinir
 from support import ROOT
 
 PACKAGE = ROOT / "src" / "spinir"
@@ -76,3 +77,20 @@ def test_importing_the_package_loads_nothing_slow():
     slow = {"numpy", "llvmlite", "argparse", "dataclasses", "json", "pathlib", "subprocess"}
     assert "spinir" in loaded
     assert not slow.intersection(loaded)
+
+
+def test_no_class_has_a_subclass_in_another_package():
+    """setup.py lets mypyc assume that it has seen every subclass when it compiles a group."""
+    classes = [
+        (node, path.relative_to(PACKAGE).parts[:-1])
+        for path in PACKAGE.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.ClassDef)
+    ]
+    homes = {}
+    for node, package in classes:
+        homes.setdefault(node.name, set()).add(package)
+    for node, package in classes:
+        for base in [ast.unparse(base).rpartition(".")[2] for base in node.bases]:
+            is_native = base in homes and base not in vars(spinir.errors)
+            assert not is_native or package in homes[base], node.name

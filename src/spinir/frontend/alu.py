@@ -17,7 +17,8 @@ def _reading(r: Reader, type: Type, wanted: int) -> Type:
 
 
 def convert(r: Reader, source_base: int, target_base: int) -> None:
-    result, found, value = r.type(), r.type_of(3), r.value(3)
+    result = r.type()
+    value, found = r.typed_value(3)
     r.end_at(4)
     is_matrix = cooperative.is_matrix(result) and cooperative.is_matrix(found)
     if not is_matrix and (found.kind > types.VECTOR or result.kind > types.VECTOR):
@@ -25,7 +26,7 @@ def convert(r: Reader, source_base: int, target_base: int) -> None:
     if found.length != result.length:
         r.wrong_result(f"{found.shape.components} components")
     source, target = _reading(r, found, source_base), _reading(r, result, target_base)
-    special = r.decorations.get(r.id(2))
+    special = r.find_decorations(r.id(2))
     is_plain = not (source.base | target.base) & types.ANY_FLOAT & ~types.FLOAT
     attrs = _conversion_attrs(special) if special is not None else None
     if is_plain and not attrs and not is_matrix:
@@ -51,7 +52,8 @@ def _conversion_attrs(found: list[decorations.Decoration]) -> Attrs:
 
 def bitcast(r: Reader) -> None:
     """Also the conversions between pointers and integers, which may change the width."""
-    b, result, found, value = r.b, r.type(), r.type_of(3), r.value(3)
+    b, result = r.b, r.type()
+    value, found = r.typed_value(3)
     r.end_at(4)
     if cooperative.is_matrix(result) and cooperative.is_matrix(found):
         if result.element.shape is not found.element.shape:

@@ -101,12 +101,13 @@ def _append(table: dict[int, list[Decoration]], key: int, decoration: Decoration
         found.append(decoration)
 
 
-def _decorate(r: Reader, id: int, decoration: Decoration) -> None:
+def _decorate(r: Reader, id: i64, decoration: Decoration) -> None:
     flag = _FLAGS.get(decoration.name)
     if flag is not None:
         r.flags[id] = r.flags.get(id, 0) | flag
     elif decoration.name == "BuiltIn" and decoration.operands[0] == "WorkgroupSize":
         r.workgroup_sizes.append(id)
+    r.is_decorated[id] = 1
     _append(r.decorations, id, decoration)
 
 

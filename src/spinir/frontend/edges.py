@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from mypy_extensions import i64, mypyc_attr
+
 from spinir.frontend import aggregates, body
 from spinir.frontend.entities import Label
 from spinir.frontend.reader import Reader, typed
@@ -15,6 +17,7 @@ _FEW_PARENTS: Final = 8
 
 
 @final
+@mypyc_attr(free_list_len=1)
 class Edge:
     """One or more branches to `target`, all dominated by `source`, with a value for each phi."""
 
@@ -81,7 +84,7 @@ class Edges:
                     values.append(r.value(position))
         return Edge(source, target, values)
 
-    def _position_for(self, parent: Label) -> int:
+    def _position_for(self, parent: Label) -> i64:
         r = self.r
         if r.count > 3 + 2 * _FEW_PARENTS:
             if r.at not in self._parents:

@@ -29,7 +29,7 @@ def _variable(r: Reader, pointer: Type, initializer: i64) -> Variable:
     r.end_at(initializer + 1)
     id = r.id(2)
     variable = Variable(r.names.get(id, ""), pointer.element, pointer.mode)
-    found = r.decorations.get(id)
+    found = r.find_decorations(id)
     if found is not None:
         variable.decorations = found.copy()
     if r.count > initializer:

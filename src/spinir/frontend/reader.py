@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import NoReturn, final
 
-from librt.strings import read_u32_le
+from librt.strings import BytesWriter, read_u32_le
 from mypy_extensions import i64
 
 from spinir.errors import InvalidShader, Location, SourceFile, Unsupported, printable
@@ -19,7 +19,7 @@ from spinir.nir.decorations import Decoration
 from spinir.nir.ir import Function, Instr, Shader, Variable
 from spinir.nir.modes import Mode
 from spinir.nir.types import Shape, Type
-from spinir.spirv import binary, grammar
+from spinir.spirv import binary, grammar, opcodes
 
 
 @final
@@ -43,6 +43,8 @@ class Reader:
         self.member_names: dict[int, str] = {}  # these two by `member_key`
         self.member_decorations: dict[int, list[Decoration]] = {}
         self.flags: dict[int, int] = {}  # of decorated values
+        self.is_decorated = BytesWriter()  # by id, to spare the others a look in the tables
+        self.is_decorated.write(bytes(self.bound))
         self.workgroup_sizes: list[int] = []  # the ids that are decorated as that built-in
         self.files: dict[str, SourceFile] = {}
         self.last_file = SourceFile("")  # the one whose text may be continued
@@ -75,16 +77,30 @@ class Reader:
 
     # Words
 
-    def peek(self, at: i64) -> i64:
-        word: int = read_u32_le(self.data, 4 * at)
-        return word
-
     def seek(self, at: i64) -> None:
         """Move to an instruction whose length has been checked."""
-        first = self.peek(at)
+        word: int = read_u32_le(self.data, 4 * at)
+        first: i64 = word
         self.at = at
         self.opcode = first & 0xFFFF
         self.count = first >> 16
+
+    def skip_below(self, opcode: i64) -> None:
+        """Step on to the next instruction with this opcode or a higher one, or to a function's end.
+
+        This is where most instructions are first seen, so it works on locals.
+        """
+        data, at, count = self.data, self.at, self.count
+        while count != 0 and at + count < self.size:
+            at += count
+            word: int = read_u32_le(data, 4 * at)
+            first: i64 = word
+            count = first >> 16
+            if first & 0xFFFF >= opcode or first & 0xFFFF == opcodes.OpFunctionEnd:
+                self.step_to(at)
+                return
+        self.step_to(at)
+        self.fail("the module ends inside a function")
 
     def step_to(self, at: i64) -> None:
         """Move to an instruction that is seen for the first time."""
@@ -100,7 +116,7 @@ class Reader:
     def word(self, position: i64) -> int:
         if position >= self.count:
             self._fail_short()
-        return self.peek(self.at + position)
+        return read_u32_le(self.data, 4 * (self.at + position))
 
     def _fail_short(self) -> NoReturn:
         self.fail(f"{self.title} has too few operands")
@@ -111,11 +127,10 @@ class Reader:
 
     def string(self, position: i64) -> tuple[str, int]:
         """A literal string, and the position after it."""
-        end = self.at + self.count
-        if binary.string_end(self.data, self.at + position, end) < 0:
+        end = binary.string_end(self.data, self.at + position, self.at + self.count)
+        if end < 0:
             self.fail(f"a string runs past the end of {self.title}")
-        text, after = binary.read_string(self.data, self.at + position, end)
-        return text, after - self.at
+        return binary.string_between(self.data, self.at + position, end), end - self.at
 
     def enumerant(self, kind: str, position: i64) -> grammar.Enumerant:
         found = grammar.enumerant(kind, self.word(position))
@@ -134,7 +149,8 @@ class Reader:
     def id(self, position: i64) -> i64:
         if position >= self.count:
             self._fail_short()
-        id = self.peek(self.at + position)
+        word: int = read_u32_le(self.data, 4 * (self.at + position))
+        id: i64 = word
         if id == 0 or id >= self.bound:
             self._fail_range(position)
         return id
@@ -212,11 +228,16 @@ class Reader:
 
     def value(self, position: i64) -> Instr:
         """An operand that is no struct or array. A pointer or a descriptor is a deref."""
+        return self.typed_value(position)[0]
+
+    def typed_value(self, position: i64) -> tuple[Instr, Type]:
         id = self.id(position)
-        value = self.values[id]
-        if value is not None and self.is_open[value.index]:
-            return value
-        return self._global_value(position, id)
+        value, type = self.values[id], self.types[id]
+        if type is None:
+            self.wrong_kind(position, "a value")
+        if value is None or not self.is_open[value.index]:
+            value = self._global_value(position, id)
+        return value, type
 
     def _global_value(self, position: i64, id: i64) -> Instr:
         entity, top = self.entities[id], self.prologue
@@ -228,10 +249,8 @@ class Reader:
             value = typed(top, top.constant(entity), entity.type)
         elif self.values[id] is not None:
             self.out_of_reach(position)
-        elif self.types[id] is not None:
-            self.wrong_type(position, "a scalar, a vector, a matrix or a pointer")
         else:
-            self.wrong_kind(position, "a value")
+            self.wrong_type(position, "a scalar, a vector, a matrix or a pointer")
         value.index = self.entry_serial
         self.values[id] = value
         return value
@@ -249,15 +268,15 @@ class Reader:
                 self.fail("the definition of an operand does not dominate this use")
 
     def pointer(self, position: i64) -> Instr:
-        value = self.value(position)
+        value, type = self.typed_value(position)
         # Descriptors are derefs too, and so are integers that were cast from pointers.
-        if self.type_of(position).kind != types.POINTER:
+        if type.kind != types.POINTER:
             self.wrong_type(position, "a pointer")
         return value
 
     def numbers(self, position: i64, bases: int, components: int = 0) -> Instr:
         """A scalar or vector of one of these bases, with this many components if any are given."""
-        value, found = self.value(position), self.type_of(position)
+        value, found = self.typed_value(position)
         if (
             not found.base & bases
             or found.kind == types.MATRIX
@@ -288,7 +307,7 @@ class Reader:
             value.index = self.serial
         self.values[id] = value
         self.types[id] = result_type
-        if len(self.flags) != 0 and id in self.flags:
+        if self.is_decorated[id] and id in self.flags:
             self._decorate(value, id, is_new)
 
     def _decorate(self, value: Instr, id: int, is_new: bool) -> None:
@@ -303,8 +322,11 @@ class Reader:
         self.entities[id] = entity
         self.types[id] = result_type
 
-    def decorations_of(self, id: int) -> list[Decoration]:
-        found = self.decorations.get(id)
+    def find_decorations(self, id: i64) -> list[Decoration] | None:
+        return self.decorations.get(id) if self.is_decorated[id] else None
+
+    def decorations_of(self, id: i64) -> list[Decoration]:
+        found = self.find_decorations(id)
         return [] if found is None else found
 
     def undefined(self, shape: Shape) -> Instr:

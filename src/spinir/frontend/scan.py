@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from mypy_extensions import i64
+
 from spinir.frontend import extended
 from spinir.frontend.entities import FunctionType, Label, Routine
 from spinir.frontend.reader import Reader
@@ -28,7 +30,7 @@ def scan_function(r: Reader) -> Routine:
     r.expect_result(type.result)
     routine = r.entities[r.new_id(2)] = Routine(r.id(2), r.at, type)
     while True:
-        _advance(r)
+        r.skip_below(0)
         opcode = r.opcode
         if opcode == spv.OpLabel:
             routine.labels.append(_scan_block(r, routine))
@@ -46,21 +48,14 @@ def scan_function(r: Reader) -> Routine:
     return routine
 
 
-def _advance(r: Reader) -> None:
-    if r.at + r.count >= r.size:
-        r.fail("the module ends inside a function")
-    r.step_to(r.at + r.count)
-
-
 def _scan_block(r: Reader, routine: Routine) -> Label:
-    label = Label(r.id(1), routine.at, r.at + r.count)
-    r.entities[r.new_id(1)] = label
+    id = r.new_id(1)
+    label = r.entities[id] = Label(id, routine.at, r.at + r.count)
     while True:
-        _advance(r)
+        r.skip_below(spv.OpPhi)
         opcode = r.opcode
-        if opcode < spv.OpPhi:
-            if opcode == spv.OpFunctionEnd:
-                r.fail("the last block has no terminator")
+        if opcode == spv.OpFunctionEnd:
+            r.fail("the last block has no terminator")
         elif opcode == spv.OpPhi:
             label.phis_end = r.at + r.count
         elif opcode == spv.OpLoopMerge or opcode == spv.OpSelectionMerge:
@@ -88,7 +83,7 @@ def forget_values(r: Reader, routine: Routine) -> None:
             r.entities[id] = r.values[id] = r.types[id] = None
 
 
-def target(r: Reader, owner: Label, position: int) -> Label:
+def target(r: Reader, owner: Label, position: i64) -> Label:
     """The block that an operand of one of `owner`'s instructions names."""
     label = r.label(position)
     if label.owner != owner.owner:

@@ -12,8 +12,10 @@ from spinir.spirv import grammar
 
 def translate(r: Reader, rule: Rule) -> None:
     if rule.plain_bases and r.count == 5:
-        result, a, b = r.type(), r.value(3), r.value(4)
-        if rule.fits_plainly(result, r.type_of(3), r.type_of(4)):
+        result = r.type()
+        a, a_type = r.typed_value(3)
+        b, b_type = r.typed_value(4)
+        if rule.fits_plainly(result, a_type, b_type):
             instr = Instr(rule.ops[0], result.shape)
             instr.a = b if rule.swapped else a
             instr.b = a if rule.swapped else b

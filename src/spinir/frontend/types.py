@@ -106,7 +106,7 @@ def _data_type(r: Reader, position: int) -> Type:
 
 
 def _stride(r: Reader) -> int:
-    found = r.decorations.get(r.id(1))
+    found = r.find_decorations(r.id(1))
     return 0 if found is None else decorations.number(found, "ArrayStride", 0)
 
 
@@ -132,7 +132,7 @@ def _struct(r: Reader) -> Type:
     for position in range(2, r.count):
         key = member_key(id, position - 2)
         found = r.member_decorations.get(key)
-        name = r.member_names.get(key, "")
+        name = r.member_names.get(key, "") if r.member_names else ""
         members.append(Member(name, _data_type(r, position), [] if found is None else found))
     return types.struct(r.names.get(id, ""), members, r.decorations_of(id))
 

@@ -11,6 +11,7 @@ from spinir.nir.constants import Constant
 from spinir.nir.ir import Attrs
 
 _SCOPE_INDICES: Final = ("execution_scope", "memory_scope", "make_available", "make_visible")
+_SPELLED: Final[dict[int, Attrs]] = {}  # the few semantics that have been met
 
 
 def indices(scope: str | Constant, semantics: int | Constant) -> Attrs:
@@ -23,10 +24,19 @@ def _add_semantics(attrs: Attrs, semantics: int | Constant) -> None:
     if isinstance(semantics, Constant):
         attrs["mem_semantics"] = semantics
         return
+    known = semantics & 0xFFFF
+    if known not in _SPELLED:
+        _SPELLED[known] = _spell(known)
+    attrs.update(_SPELLED[known])
+
+
+def _spell(semantics: int) -> Attrs:
+    attrs: Attrs = {}
     for index, names in (("mem_semantics", ir.SEMANTICS), ("mem_modes", ir.SEMANTICS_MODES)):
         words = "|".join([name for bit, name in names.items() if semantics & bit])
         if words:
             attrs[index] = words
+    return attrs
 
 
 def settle(attrs: Attrs, index: str, known: Constant) -> None:

@@ -96,10 +96,15 @@ def read_string(data: bytes, word: int, end: int) -> tuple[str, int]:
     after = string_end(data, word, end)
     if after < 0:
         raise InvalidShader(f"word {word}: error: a string runs past the end of its instruction")
+    return string_between(data, word, after), after
+
+
+def string_between(data: bytes, word: int, after: int) -> str:
+    """The string whose end `string_end` has found."""
     terminator = 4 * after - 4
     while data[terminator] != 0:
         terminator += 1
-    return data[4 * word : terminator].decode("utf-8", "replace"), after
+    return data[4 * word : terminator].decode("utf-8", "replace")
 
 
 def string_words(text: str) -> list[int]:
