@@ -14,6 +14,7 @@ from spinir.passes.inline_functions import inline_functions, remove_unused_funct
 from spinir.passes.licm import hoist_invariants
 from spinir.passes.lower_alu_to_scalar import scalarize
 from spinir.passes.lower_global_vars_to_local import lower_global_vars_to_local
+from spinir.passes.lower_var_copies import lower_var_copies
 from spinir.passes.opt_deref import fold_casts
 from spinir.passes.remove_dead_variables import remove_unnamed_variables
 from spinir.passes.simplify import settings as parts
@@ -92,6 +93,8 @@ class _Pipeline:
     def optimize_function(self, function: Function) -> None:
         self.did("find_array_copies", merge_element_copies(function))
         self.did("copy_prop_vars", forward_copies(self.shader, function))
+        if self.is_executable:  # our devices have no copy_deref
+            self.did("lower_var_copies", lower_var_copies(self.shader))
         self.promote(function)
         for walks_left in reversed(range(_MAX_WALKS)):
             if self.scalarizes:
