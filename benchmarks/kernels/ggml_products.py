@@ -1,4 +1,4 @@
-"""ggml's matrix products and attention, tiled as its host code tiles them for an unknown vendor."""
+"""ggml's matrix products and attention, tiled as its host code tiles them."""
 
 from functools import partial
 
@@ -14,9 +14,9 @@ F16 = 1
 MASKED = 2
 
 
-def mat_vec(weights, activations, rows_per_group, least_lanes, large_rows, size, subgroup_size):
+def mat_vec(weights, activations, rows_per_group, least_lanes, size, subgroup_size):
     """Generating one token: each workgroup is one subgroup, and sums a few rows."""
-    rows, columns = pick(size, (11, 1280), (large_rows, 4096))
+    rows, columns = pick(size, (11, 1280), (11_008, 4096))
     a, a_values = random_matrix(weights, 21, rows, columns)
     b, b_values = random_matrix(activations, 22, 1, columns)
 
@@ -36,9 +36,9 @@ def mat_vec(weights, activations, rows_per_group, least_lanes, large_rows, size,
     )
 
 
-def matmul(name, weights, activations, tolerance, large, size, subgroup_size):
+def matmul(name, weights, activations, tolerance, size, subgroup_size):
     """Reading a prompt: tiles in shared memory, and smaller ones in registers."""
-    m, n, k = pick(size, (64, 40, {"q4_k": 256, "q8_0": 128}.get(weights, 64)), large)
+    m, n, k = pick(size, (64, 40, {"q4_k": 256, "q8_0": 128}.get(weights, 64)), (1024, 256, 512))
     a, a_values = random_matrix(weights, 23, m, k)
     b, b_values = random_matrix(activations, 24, n, k)
 
@@ -47,11 +47,9 @@ def matmul(name, weights, activations, tolerance, large, size, subgroup_size):
 
     warp = max(subgroup_size, 8)
     depth = None if weights in ("f32", "f16") or activations == "q8_1" else 32
-    if min(m, n) > 64:
-        tile, warp_tile, own_tile = 128, (2 * warp, 64), (4, 4)
-    else:
-        tile, warp_tile, own_tile = 64, (warp, 32), (2 if activations == "q8_1" else 4, 2)
-    constants = [128, tile, tile, depth, *warp_tile, 2, *own_tile, None, warp]
+    # The medium tile, which is the largest that AMD's and Intel's devices are given.
+    tile, own_rows = 64, 2 if activations == "q8_1" else 4
+    constants = [128, tile, tile, depth, warp, 32, 2, own_rows, 2, None, warp]
     push = [m, n, k, k, k, m, m * k, n * k, m * n, 0, 1, k, *ONE_BATCH]
     groups = (ceil_div(m, tile), ceil_div(n, tile), 1)
     return shipped(name, [a, b, floats(n, m)], push, groups, check, constants)
@@ -84,20 +82,16 @@ def flash_attention(size, subgroup_size):
 
 
 WORKLOADS = {
-    "mat_vec_f16": partial(mat_vec, "f16", "f32", 2, 1, 4096),
-    "mat_vec_q4_0": partial(mat_vec, "q4_0", "f32", 2, 1, 4096),
-    "mat_vec_q8_0": partial(mat_vec, "q8_0", "f32", 1, 1, 4096),
-    "mat_vec_q4_k": partial(mat_vec, "q4_k", "f32", 2, 16, 4096),
-    "mat_vec_q6_k": partial(mat_vec, "q6_k", "f32", 2, 16, 4096),
-    "mat_vec_iq4_nl": partial(mat_vec, "iq4_nl", "f32", 4, 16, 4096),
-    "mat_vec_q4_0_q8_1": partial(mat_vec, "q4_0", "q8_1", 1, 1, 4096),
-    "matmul_f32": partial(
-        matmul, "matmul_f32_f32_aligned_fp32", "f32", "f32", 1e-4, (512, 256, 512)
-    ),
-    "matmul_f16": partial(matmul, "matmul_f16_f32_aligned", "f16", "f32", 5e-3, (512, 256, 512)),
-    "matmul_q4_k": partial(
-        matmul, "matmul_q4_k_f32_aligned_f16acc", "q4_k", "f32", 5e-2, (512, 256, 512)
-    ),
-    "matmul_q8_0_q8_1": partial(matmul, "matmul_q8_0_q8_1", "q8_0", "q8_1", 5e-3, (512, 256, 512)),
+    "mat_vec_f16": partial(mat_vec, "f16", "f32", 2, 1),
+    "mat_vec_q4_0": partial(mat_vec, "q4_0", "f32", 2, 1),
+    "mat_vec_q8_0": partial(mat_vec, "q8_0", "f32", 1, 1),
+    "mat_vec_q4_k": partial(mat_vec, "q4_k", "f32", 2, 16),
+    "mat_vec_q6_k": partial(mat_vec, "q6_k", "f32", 2, 16),
+    "mat_vec_iq4_nl": partial(mat_vec, "iq4_nl", "f32", 4, 16),
+    "mat_vec_q4_0_q8_1": partial(mat_vec, "q4_0", "q8_1", 1, 1),
+    "matmul_f32": partial(matmul, "matmul_f32_f32_aligned_fp32", "f32", "f32", 1e-4),
+    "matmul_f16": partial(matmul, "matmul_f16_f32_aligned", "f16", "f32", 5e-3),
+    "matmul_q4_k": partial(matmul, "matmul_q4_k_f32_aligned_f16acc", "q4_k", "f32", 5e-2),
+    "matmul_q8_0_q8_1": partial(matmul, "matmul_q8_0_q8_1", "q8_0", "q8_1", 5e-3),
     "flash_attn": flash_attention,
 }
