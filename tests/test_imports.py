@@ -33,7 +33,7 @@ MAY_IMPORT = {
     "sanitizer": COMPILER | {"writer", "runtime", "backends"},
 }
 # These stand on top: they may import anything, and nothing above may import them.
-WAYS_IN = {"__init__", "__main__", "api", "running", "amber", "cli", "pytest_plugin"}
+WAYS_IN = {"__init__", "__main__", "api", "running", "sanitizing", "amber", "cli", "pytest_plugin"}
 
 
 def part_of(path):

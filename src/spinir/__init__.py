@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from spinir.runtime.buffers import address
     from spinir.runtime.image import Image
     from spinir.runtime.kernel import Kernel
+    from spinir.sanitizing import sanitize, sweep
     from spinir.writer.module import to_spirv
 
 COMPILED = not (ir.__file__ or "").endswith(".py")  # whether this is the mypyc build
@@ -42,6 +43,8 @@ _HOMES = {
     "check": "inspection",
     "reflect": "inspection",
     "Finding": "findings",
+    "sanitize": "sanitizing",
+    "sweep": "sanitizing",
 }
 
 __all__ = [
@@ -66,6 +69,8 @@ __all__ = [
     "reflect",
     "optimize",
     "run_pass",
+    "sanitize",
+    "sweep",
     "to_spirv",
     "parse",
     "validate",

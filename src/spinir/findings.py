@@ -15,7 +15,8 @@ class Finding:
 
     `message` is one line. `locations` are the places in the source that take part, the main one
     first, if the module has line information. `word` is where the main SPIR-V instruction starts,
-    or 0. `details` are further lines, and `source` names the module.
+    or 0. `details` are further lines, and `source` names the module. One that comes from
+    running a shader also says how often it happened, and at which subgroup sizes.
     """
 
     def __init__(
@@ -28,6 +29,8 @@ class Finding:
         word: int = 0,
         details: Iterable[str] = (),
         source: str = "",
+        count: int = 0,
+        subgroup_sizes: Iterable[int] = (),
     ) -> None:
         self.kind = kind
         self.severity = severity
@@ -36,9 +39,12 @@ class Finding:
         self.word = word
         self.details = list(details)
         self.source = source
+        self.count = count
+        self.subgroup_sizes = list(subgroup_sizes)
 
     def to_json(self) -> dict[str, object]:
         places = [{"file": p.file.name, "line": p.line, "column": p.column} for p in self.locations]
+        seen = {"count": self.count, "subgroup_sizes": self.subgroup_sizes}
         return {
             "kind": self.kind,
             "severity": self.severity,
@@ -46,6 +52,7 @@ class Finding:
             "word": self.word or None,
             "locations": places,
             "details": self.details,
+            **(seen if self.subgroup_sizes else {}),
         }
 
     def __str__(self) -> str:

@@ -10,6 +10,9 @@ from spinir.runtime.device import DEFAULT_DEVICE, Device, device_named
 from spinir.runtime.kernel import Kernel
 from spinir.sources import AnySource, Defines, Includes, Spec, read_source
 
+# The pytest plugin sets this, to move a whole suite to one device.
+device_for_every_name: Device | None = None
+
 
 def compile(
     source: AnySource,
@@ -28,7 +31,7 @@ def compile(
     Specialisation constants that `spec` does not set keep their defaults. Without a
     `subgroup_size`, it is 32, or the driver's own on `vulkan`.
     """
-    chosen = device_named(device) if isinstance(device, str) else device
+    chosen = (device_for_every_name or device_named(device)) if isinstance(device, str) else device
     found = read_source(source, entry, stage, defines, include, spirv_version)
     shader = load(found, entry=entry, stage=stage)
     try:

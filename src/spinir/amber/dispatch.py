@@ -12,11 +12,12 @@ from spinir.amber.script import Buffer, Descriptor, Pipeline, SamplerSettings
 from spinir.errors import BindingError, Unsupported
 from spinir.interface.reflect import SpecConstant
 from spinir.nir import types
+from spinir.runtime.device import Device
 
 
 class Compiled:
     def __init__(
-        self, pipeline: Pipeline, module: bytes, device: str, subgroup_size: int | None
+        self, pipeline: Pipeline, module: bytes, device: str | Device, subgroup_size: int | None
     ) -> None:
         self._pipeline = pipeline
         entry = pipeline.entry

@@ -51,6 +51,10 @@ def check_requirements(requirements: list[str], device: str) -> None:
         raise Unsupported(f"the {device} device lacks {printable(', '.join(lacking))}")
 
 
+def asks_for_robustness(requirements: list[str]) -> bool:
+    return any("robust" in name.lower() for name in requirements)
+
+
 def subgroup_size(required: str, device: str, usual: int | None) -> int | None:
     """One of our devices has just the size that it is run at, which is its MIN and its MAX."""
     if required.isdigit():

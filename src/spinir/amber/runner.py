@@ -5,6 +5,7 @@ import enum
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from spinir.amber import expectations, requirements, script, shaders
 from spinir.amber.amberscript import parse_amberscript
@@ -13,7 +14,11 @@ from spinir.amber.script import Command, Script
 from spinir.amber.vkscript import parse_vkscript
 from spinir.amber.words import InvalidScript
 from spinir.errors import Error, InvalidShader, Unsupported, printable
-from spinir.runtime.device import DEFAULT_DEVICE, device_named
+from spinir.findings import Finding
+from spinir.runtime.device import DEFAULT_DEVICE, Device, device_named
+
+if TYPE_CHECKING:
+    from spinir.sanitizing import Sanitizer
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -37,16 +42,22 @@ def run_script(
     device: str = DEFAULT_DEVICE,
     subgroup_size: int | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    sanitize: bool = False,
 ) -> Result:
     """Run a file, or a script given as bytes. `timeout` is for each dispatch, in seconds.
 
-    It raises an error only if there is no such device or subgroup size.
+    With `sanitize`, a dispatch that has a finding fails. It raises an error only if there is no
+    such device or subgroup size.
     """
     device_named(device).subgroup_size(subgroup_size)
+    sanitizer = _sanitizer(device) if sanitize else None
     try:
         parsed = parse_script(path)
         requirements.check_requirements(parsed.requirements, device)
         runner = _Runner(parsed, device, subgroup_size, max(timeout, parsed.timeout))
+        if sanitizer is not None:
+            sanitizer.configure(robust=requirements.asks_for_robustness(parsed.requirements))
+            runner.target = sanitizer.device
         failures = runner.run(parsed.commands)
     except Unsupported as error:
         return Result(Outcome.SKIPPED, str(error))
@@ -57,6 +68,15 @@ def run_script(
     except Error as error:
         return Result(Outcome.FAILED, str(error))
     return Result(Outcome.FAILED if failures else Outcome.PASSED, "\n".join(failures))
+
+
+def _sanitizer(device: str) -> "Sanitizer":
+    from spinir.sanitizing import Sanitizer
+
+    def fail(findings: list[Finding]) -> None:
+        raise Error("\n".join(["the sanitizer found:", *map(str, findings)]))
+
+    return Sanitizer(fail, device)
 
 
 def parse_script(path: str | os.PathLike[str] | bytes) -> Script:
@@ -80,6 +100,7 @@ class _Runner:
     ) -> None:
         self.script = parsed
         self.device = device
+        self.target: str | Device = device  # what its kernels are compiled for
         self.subgroup_size = subgroup_size
         self.timeout = timeout
         self.compiled: dict[script.Pipeline, Compiled] = {}
@@ -119,7 +140,7 @@ class _Runner:
                 module = shaders.build(self.script, shader, pipeline.entry, pipeline.optimizations)
                 required = pipeline.subgroup_size
                 size = requirements.subgroup_size(required, self.device, self.subgroup_size)
-                self.compiled[pipeline] = Compiled(pipeline, module, self.device, size)
+                self.compiled[pipeline] = Compiled(pipeline, module, self.target, size)
             place = f"line {run.line}"
             self.compiled[pipeline].dispatch(run.groups, self.timeout)
         except InvalidScript:

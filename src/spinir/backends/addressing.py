@@ -87,7 +87,7 @@ class Addressing:
 
         Shared blocks that are decorated Aliased all lie at offset 0.
         """
-        offsets = {variable: 0 for variable in variables if _overlays(variable)}
+        offsets = {variable: 0 for variable in variables if overlays(variable)}
         end = max([self.layout.size(variable.type) for variable in offsets], default=0)
         for variable in variables:
             if variable not in offsets:
@@ -142,9 +142,10 @@ def _advance(address: Address, deref: Instr, stride: int) -> None:
 
 def _is_laid_out(root: Variable | None) -> bool:
     """Whether the module chooses the layout. Elsewhere a pointer's ArrayStride means nothing."""
-    return root is None or root.mode is not modes.SHARED or _overlays(root)
+    return root is None or root.mode is not modes.SHARED or overlays(root)
 
 
-def _overlays(variable: Variable) -> bool:
+def overlays(variable: Variable) -> bool:
+    """Whether it is a shared block that lies at the same bytes as the others like it."""
     is_block = variable.mode is modes.SHARED and deco.has(variable.type.decorations, "Block")
     return is_block and deco.has(variable.decorations, "Aliased")

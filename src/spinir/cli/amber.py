@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout", type=float, default=DEFAULT_TIMEOUT, metavar="SECONDS", help="for a dispatch"
     )
+    parser.add_argument("--sanitize", action="store_true", help="fail a test that has a finding")
     jobs.add_option(parser)
     parser.add_argument("-v", "--verbose", action="store_true", help="list passing tests too")
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
@@ -65,4 +66,5 @@ def _run_one(arguments: argparse.Namespace, path: str) -> Result:
         device=arguments.device,
         subgroup_size=arguments.subgroup_size,
         timeout=arguments.timeout,
+        sanitize=arguments.sanitize,
     )

@@ -71,10 +71,15 @@ def keyed(text: str) -> tuple[object, str]:
     key, _, value = text.partition("=")
     if not key or not value:
         raise argparse.ArgumentTypeError(f"{text!r} is not BINDING=VALUE")
-    parts = key.replace(":", ".").replace(",", ".").split(".")
+    return binding_key(key), value
+
+
+def binding_key(text: str) -> object:
+    """N, SET.N or a name, as a key of `bindings`."""
+    parts = text.replace(":", ".").replace(",", ".").split(".")
     if len(parts) <= 2 and all(part.isdecimal() for part in parts):
-        return (int(parts[0]) if len(parts) == 2 else 0, int(parts[-1])), value
-    return key, value
+        return int(parts[0]) if len(parts) == 2 else 0, int(parts[-1])
+    return text
 
 
 def _push_entry(text: str) -> tuple[str, object]:

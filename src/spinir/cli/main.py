@@ -12,6 +12,8 @@ COMMANDS = {
     "opt": "optimise shaders, and write them as SPIR-V",
     "passes": "list the passes and their options",
     "run": "run a compute shader on arrays from files",
+    "sanitize": "run a compute shader, and report races and other undefined behaviour",
+    "sweep": "sanitize at every subgroup size, layout and order, and compare the results",
     "info": "show entry points, resources, layouts, and what a device must enable",
     "check": "say whether devices can run shaders",
     "profiles": "list the built-in profiles, or show what one offers",

@@ -241,6 +241,7 @@ class Kernel:
                 for emulation in emulations:
                     emulation.lower(shader)
                 program = Program(shader, self.subgroup_size)
+                program.before_emulation = self.program
                 self._variants[key] = program, self._device.compile(program)
         return self._variants[key]
 

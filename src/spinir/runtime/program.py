@@ -64,6 +64,7 @@ class Program:
         self.uses_addresses = False  # whether it reaches memory through device addresses
         self.prints = False
         self.needs_driver: Op | None = None  # an op that no device of ours has
+        self.before_emulation: Program | None = None  # if images or a stage have been rewritten
         # Only for a device that `takes_spirv`: the user's module, and its constants by SpecId.
         self.spirv = b""
         self.spec: dict[int, bytes] = {}

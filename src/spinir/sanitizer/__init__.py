@@ -1,0 +1,1 @@
+"""Finds the faults that only show on another GPU, by running a shader with checks built in."""

@@ -1,0 +1,1 @@
+"""The passes that build checks into executable NIR. `shader.instrument` runs them."""
