@@ -27,6 +27,7 @@ MAY_IMPORT = {
     "sources": {"spirv", "nir", "compilers"},
     "loading": COMPILER | {"sources"},
     "inspection": COMPILER | {"sources", "loading", "writer"},
+    "batching": {"nir", "profiles", "compilers", "sources"},
     "runtime": {"nir", "passes", "interface"},
     "backends": COMPILER | {"writer", "runtime"},
     "verifying": COMPILER | {"runtime", "running"},

@@ -8,6 +8,8 @@ from spinir.nir.ir import Shader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from spinir.batching.batch import batch
+    from spinir.batching.outcome import Crash, Outcome
     from spinir.findings import Finding
     from spinir.inspection import check, reflect
     from spinir.loading import load, load_all
@@ -45,6 +47,9 @@ _HOMES = {
     "Finding": "findings",
     "sanitize": "sanitizing",
     "sweep": "sanitizing",
+    "batch": "batching.batch",
+    "Outcome": "batching.outcome",
+    "Crash": "batching.outcome",
 }
 
 __all__ = [
@@ -74,6 +79,9 @@ __all__ = [
     "to_spirv",
     "parse",
     "validate",
+    "batch",
+    "Outcome",
+    "Crash",
 ]
 
 

@@ -7,6 +7,7 @@ from mypy_extensions import mypyc_attr
 
 
 @final
+@mypyc_attr(serializable=True)
 class SourceFile:
     """A file that a shader was compiled from. `text` is its content, if the module embeds it."""
 
@@ -16,6 +17,7 @@ class SourceFile:
 
 
 @final
+@mypyc_attr(serializable=True)
 class Location:
     """A place in a high-level source. Lines and columns count from 1, and 0 means unknown."""
 

@@ -135,8 +135,19 @@ class Reflection:
 
     def __init__(self, source: Source, entry: str | None, stage: str | None, spec: Spec) -> None:
         self._request = (source, entry, stage, spec)
-        with Compiling():
-            self.entry_points = _interfaces(source, entry, stage, spec)
+        self._entry_points: list[EntryPoint] | None = None
+        self._entry_points = self.entry_points  # so that a bad module is refused here
+
+    @property
+    def entry_points(self) -> list[EntryPoint]:
+        if self._entry_points is None:
+            with Compiling():
+                self._entry_points = _interfaces(*self._request)
+        return self._entry_points
+
+    def __getstate__(self) -> dict[str, object]:
+        """The entry points hold NIR, which is quicker to translate again than to send."""
+        return vars(self) | {"_entry_points": None}
 
     @cached_property
     def requirements(self) -> Requirements:

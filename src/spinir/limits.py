@@ -35,8 +35,10 @@ class Compiling:
         # Never lowered again, since another thread may be deep in a shader by then.
         if sys.getrecursionlimit() < _RECURSION_LIMIT:
             sys.setrecursionlimit(_RECURSION_LIMIT)
+        # Only who finds it running stops it, so that threads can never leave it off between them.
         self._was_collecting = gc.isenabled()
-        gc.disable()
+        if self._was_collecting:
+            gc.disable()
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if self._was_collecting:

@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import final
 
+from mypy_extensions import mypyc_attr
+
 from spinir.errors import Error, InvalidShader, printable
 from spinir.nir import modes
 from spinir.nir.ir import Shader
@@ -21,6 +23,7 @@ Spec = (
 
 
 @final
+@mypyc_attr(serializable=True)
 class Source:
     """An input that has been read: `spirv` if it was anything but NIR, and `shader` if it was."""
 
@@ -29,6 +32,7 @@ class Source:
         self.spirv: bytes | None = None
         self.shader: Shader | None = None
         self.assembly = ""  # the text, if `spirv` was assembled from it
+        self.made_with: tuple[object, object] | None = None  # defines and version, if from text
 
     def explain(self, error: Error) -> Error:
         """The same error, with the file's name and, in assembly, the line."""
@@ -66,28 +70,59 @@ def read_source(
 ) -> Source:
     """`spirv_version`, such as "1.3" or "vulkan1.2", is for text that does not give its own."""
     if isinstance(source, Source):
+        if (defines or spirv_version) and source.made_with not in (None, (defines, spirv_version)):
+            late = "error: it has been read already, so give defines and spirv_version to `batch`"
+            raise source.explain(Error(late))
         return source
     if isinstance(source, Shader):
         found = Source("")
         found.shader = source
         return found
     if isinstance(source, (bytes, bytearray, memoryview)):
-        path, data = "", bytes(source)
-    else:
-        path = os.fsdecode(source)
-        data = _read_file(path)
+        return read_contents("", bytes(source), entry, stage, defines, include, spirv_version)
+    path = os.fsdecode(source)
+    return read_contents(path, read_file(path), entry, stage, defines, include, spirv_version)
+
+
+def read_contents(
+    path: str,
+    data: bytes,
+    entry: str | None = None,
+    stage: str | None = None,
+    defines: Defines = None,
+    include: Includes = (),
+    spirv_version: str | None = None,
+) -> Source:
+    """What the file at `path` holds. Only where it `needs_compiler` must the file be at hand."""
     found = Source(path)
     try:
         if binary.is_spirv(data) or _is_damaged_binary(data):
             found.spirv = binary.normalized(data)
-        elif not _read_text(found, data, spirv_version):
+            return found
+        found.made_with = (defines, spirv_version)
+        if not _read_text(found, data, spirv_version):
             found.spirv = _compile(path, entry, stage, defines, include, spirv_version)
     except Error as error:
         raise found.explain(error) from None
     return found
 
 
-def _read_file(path: str) -> bytes:
+def needs_compiler(data: bytes) -> bool:
+    """Whether a file is none of the forms that we read ourselves."""
+    if binary.is_spirv(data):
+        return False
+    from spinir.nir.text.parser import looks_like_nir
+    from spinir.spirv.assembler import looks_like_assembly
+
+    text = _decoded(data)
+    return not looks_like_assembly(text) and not looks_like_nir(text)
+
+
+def _decoded(data: bytes) -> str:
+    return data.decode("utf-8-sig", "surrogateescape")
+
+
+def read_file(path: str) -> bytes:
     if "\n" in path or "\0" in path:
         raise Error("a str names a file; to pass a shader's text, give it as bytes")
     try:
@@ -107,7 +142,7 @@ def _read_text(found: Source, data: bytes, spirv_version: str | None) -> bool:
     """Read assembly or NIR, which are told by content, since suites name assembly `x.asm.frag`."""
     from spinir.spirv import assembler, versions
 
-    text = data.decode("utf-8-sig", "surrogateescape")
+    text = _decoded(data)
     if assembler.looks_like_assembly(text):
         version = None if spirv_version is None else versions.target_version(spirv_version)
         found.spirv = assembler.assemble(text, version)

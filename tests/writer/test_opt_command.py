@@ -71,7 +71,7 @@ def test_a_folder_keeps_its_shape_past_a_bad_file(spinir):
     for _ in range(2):  # the second run must not take the first one's output for input
         status, _, errors = spinir(".", "-o", "out")
         assert status == 2
-        assert errors.splitlines()[-1].startswith("2 written, 1 failed; ")
+        assert errors.splitlines()[-1].startswith("3 files: 2 written, 1 failed; ")
     assert sorted(map(str, Path("out").rglob("*.spv"))) == ["out/a.spv", "out/deep/b.spv"]
 
 

@@ -8,7 +8,7 @@ examples:
 import argparse
 from importlib import import_module
 
-from spinir.cli import options, status
+from spinir.cli import options, outputs, status
 from spinir.errors import Error, Unsupported
 from spinir.limits import Compiling
 from spinir.loading import load
@@ -51,5 +51,5 @@ def run(arguments: argparse.Namespace) -> int:
             text = lister.assembly(program, arguments.target, arguments.llvm)
     except Error as error:
         raise source.explain(error) from None
-    options.write_file(arguments.output, text.encode())
+    outputs.write_file(arguments.output, text.encode())
     return status.FINE

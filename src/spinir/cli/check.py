@@ -8,38 +8,23 @@ examples:
 """
 
 import argparse
-import json
 import sys
 from collections import Counter
-from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 
 from spinir.cli import jobs, options, status
-from spinir.errors import Error, printable
+from spinir.cli.jobs import Job, Report
+from spinir.errors import printable
 from spinir.inspection import survey
 from spinir.interface.check import Checker, label
 from spinir.profiles import Profile, resolve
+from spinir.sources import Source
 
 _WIDEST_HEADER = 72  # columns; beyond it the table numbers its profiles
-
-
-@dataclass
-class _Verdict:
-    """On one file for one profile. A finding is its text, its JSON, or a label for the table."""
-
-    findings: list[object]
-    unchecked: list[str]
-
-
-@dataclass
-class _Row:
-    path: str
-    verdicts: list[_Verdict] = field(default_factory=list)
-    error: str = ""
+_MARKS = {"y": "ok", "*": "ok*", "n": "no", "e": "error"}  # a row is kept as a letter a profile
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a shader, a folder, or -")
     parser.add_argument(
         "-p",
         "--profile",
@@ -51,12 +36,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--details", action="store_true", help="print findings, never the table")
     parser.add_argument("--json", action="store_true", help="print JSON, for each file and profile")
-    jobs.add_option(parser)
+    jobs.add_options(parser)
     options.add_source_options(parser)
 
 
-@cache
-def _profiles(spellings: tuple[str, ...]) -> list[Profile]:
+def run(arguments: argparse.Namespace) -> int:
+    profiles = _profiles(arguments.profiles)
+    files = jobs.shader_files(arguments.paths)
+    job, request = Job(arguments, files), options.request(arguments)
+    if len(files) > 1 and len(profiles) > 1 and not (arguments.details or arguments.json):
+        table = _Table([profile.name for profile in profiles])
+        job.run(partial(_row, request, profiles), table.add)
+        table.print()
+    else:
+        job.run(partial(_findings, request, profiles, arguments.json))
+    return job.finish({status.FINE: "can run", status.FINDINGS: "with findings"})
+
+
+def _profiles(spellings: list[str]) -> list[Profile]:
     profiles = [resolve(spelling) for spelling in spellings]
     names = Counter([profile.name for profile in profiles])
     for profile, spelling in zip(profiles, spellings, strict=True):
@@ -65,86 +62,85 @@ def _profiles(spellings: tuple[str, ...]) -> list[Profile]:
     return profiles
 
 
-def run(arguments: argparse.Namespace) -> int:
-    _profiles.cache_clear()
-    names = [profile.name for profile in _profiles(tuple(arguments.profiles))]
-    files = options.shader_files(arguments.paths)
-    as_table = len(files) > 1 and len(names) > 1 and not (arguments.details or arguments.json)
-    rows: list[_Row] = []
-    for row in jobs.each(partial(_check, arguments, as_table), files, arguments.jobs):
-        rows.append(row)
-        if row.error:
-            print(row.error, file=sys.stderr)
-        elif not as_table and not arguments.json:
-            _print_findings(row, names)
-    if arguments.json:
-        print(json.dumps([entry for row in rows for entry in _entries(row, names)], indent=2))
-    elif as_table:
-        print("\n".join(_table(rows, names)))
-    if any(row.error for row in rows):
-        return status.BAD_INPUT
-    lacking = any(verdict.findings for row in rows for verdict in row.verdicts)
-    return status.FINDINGS if lacking else status.FINE
-
-
-def _check(arguments: argparse.Namespace, as_table: bool, path: str) -> _Row:
+def _checker(request: options.Request, source: Source) -> Checker:
     """The module is surveyed once, however many profiles there are."""
-    row = _Row(path)
-    try:
-        source = options.read(path, arguments)
-        found = survey(source, arguments.entry, arguments.stage, dict(arguments.spec))
-        checker = Checker(found, printable(source.name))
-        for profile in _profiles(tuple(arguments.profiles)):
-            findings: list[object]
-            if as_table:
-                findings = [label(demand) for demand in checker.unmet(profile)]
-            else:
-                full = checker.findings(profile)
-                findings = [one.to_json() if arguments.json else str(one) for one in full]
-            row.verdicts.append(_Verdict(findings, checker.unchecked(profile)))
-    except Error as error:
-        return _Row(path, error=str(error))
-    return row
+    return Checker(survey(source, **request), printable(source.name))
 
 
-def _print_findings(row: _Row, names: list[str]) -> None:
-    for name, verdict in zip(names, row.verdicts, strict=True):
-        for finding in verdict.findings:
-            print(finding)
-        count = len(verdict.findings)
+def _findings(
+    request: options.Request, profiles: list[Profile], as_json: bool, source: Source
+) -> Report:
+    checker, report, path = _checker(request, source), Report(), jobs.path_of(source)
+    for profile in profiles:
+        findings = checker.findings(profile)
+        if findings:
+            report.status = status.FINDINGS
+        if as_json:
+            report.add_entry(
+                {
+                    "file": path,
+                    "profile": profile.name,
+                    "ok": not findings,
+                    "findings": [finding.to_json() for finding in findings],
+                    "unchecked": findings.unchecked,
+                }
+            )
+            continue
+        count = len(findings)
         outcome = f"cannot run it ({count} finding{'s' * (count > 1)})" if count else "can run it"
-        print(f"{printable(row.path)}: {name} {outcome}")
-        for what in verdict.unchecked:
-            print(f"  not checked: {what}")
+        lines = [*findings, f"{printable(path)}: {profile.name} {outcome}"]
+        lines += [f"  not checked: {what}" for what in findings.unchecked]
+        report.text += "".join([f"{line}\n" for line in lines])
+    return report
 
 
-def _entries(row: _Row, names: list[str]) -> list[dict[str, object]]:
-    if row.error:
-        return [{"file": row.path, "ok": False, "error": row.error, "findings": []}]
-    return [
-        {"file": row.path, "profile": name, "ok": not verdict.findings} | vars(verdict)
-        for name, verdict in zip(names, row.verdicts, strict=True)
-    ]
+def _row(request: options.Request, profiles: list[Profile], source: Source) -> Report:
+    checker, report = _checker(request, source), Report()
+    marks, lacking, unchecked = "", [], set()
+    for profile in profiles:
+        unmet = checker.unmet(profile)
+        left_out = [] if unmet else checker.unchecked(profile)
+        marks += "n" if unmet else "*" if left_out else "y"
+        lacking += [label(demand) for demand in unmet]
+        unchecked.update(left_out)
+    report.status = status.FINDINGS if lacking else status.FINE
+    report.data = marks, printable(", ".join(dict.fromkeys(lacking))), unchecked
+    return report
 
 
-def _table(rows: list[_Row], names: list[str]) -> list[str]:
-    lines: list[str] = []
-    headers = names
-    if len("  ".join(names)) > _WIDEST_HEADER:
-        headers = [str(number + 1) for number in range(len(names))]
-        lines = [f"{header:>2}  {name}" for header, name in zip(headers, names, strict=True)] + [""]
-    cells = [["", *headers, "lacking"]]
-    for row in rows:
-        marks = ["no" if v.findings else "ok*" if v.unchecked else "ok" for v in row.verdicts]
-        labels = dict.fromkeys([str(one) for verdict in row.verdicts for one in verdict.findings])
-        cells.append([printable(row.path), *(marks or ["error"] * len(names)), ", ".join(labels)])
-    passes = [
-        sum(not row.verdicts[i].findings for row in rows if row.verdicts) for i in range(len(names))
-    ]
-    cells.append([f"can run, of {len(rows)}", *map(str, passes), ""])
-    widths = [max(len(line[column]) for line in cells) for column in range(len(names) + 1)]
-    lines += ["  ".join([*map(str.ljust, line, widths), line[-1]]).rstrip() for line in cells]
-    unchecked = {
-        what for row in rows for v in row.verdicts if not v.findings for what in v.unchecked
-    }
-    return lines + [f"* not checked: {what}" for what in sorted(unchecked)]
+class _Table:
+    """Files against profiles. Its columns fit their cells, so it is printed at the end."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names = names
+        self._rows: list[tuple[str, str, str]] = []
+        self._unchecked: set[str] = set()
+
+    def add(self, path: str, report: Report) -> None:
+        marks, lacking, unchecked = report.data or ("e" * len(self._names), "", ())
+        self._rows.append((printable(path), sys.intern(marks), sys.intern(lacking)))
+        self._unchecked.update(unchecked)
+
+    def print(self) -> None:
+        headers = self._names
+        if len("  ".join(headers)) > _WIDEST_HEADER:
+            headers = [str(number + 1) for number in range(len(headers))]
+            for header, name in zip(headers, self._names, strict=True):
+                print(f"{header:>2}  {name}")
+            print()
+        columns = [Counter(row[1][i] for row in self._rows) for i in range(len(headers))]
+        passes = [str(column["y"] + column["*"]) for column in columns]
+        footer = f"can run, of {len(self._rows)}"
+        widths = [max([len(footer), *[len(row[0]) for row in self._rows]])]
+        for header, column, total in zip(headers, columns, passes, strict=True):
+            widths.append(max(map(len, [header, total, *[_MARKS[mark] for mark in column]])))
+
+        def show(cells: list[str], rest: str) -> None:
+            print("  ".join([*map(str.ljust, cells, widths), rest]).rstrip())
+
+        show(["", *headers], "lacking")
+        for path, marks, lacking in self._rows:
+            show([path, *[_MARKS[mark] for mark in marks]], lacking)
+        show([footer, *passes], "")
+        for what in sorted(self._unchecked):
+            print(f"* not checked: {what}")

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from spinir.cli import dispatching, options, status
+from spinir.cli import dispatching, options, outputs, status
 from spinir.findings import ERROR, Finding
 from spinir.loading import load
 from spinir.passes.specialize import specialize
@@ -97,7 +97,7 @@ def progress_bar() -> Iterator[Progress]:
 def show(findings: list[Finding], arguments: argparse.Namespace) -> int:
     if arguments.sarif:
         text = json.dumps(to_sarif(findings), indent=2) + "\n"
-        options.write_file(arguments.sarif, text.encode())
+        outputs.write_file(arguments.sarif, text.encode())
     if arguments.json and arguments.sarif != "-":
         print(json.dumps([finding.to_json() for finding in findings], indent=2))
     elif arguments.sarif != "-":

@@ -6,52 +6,49 @@ examples:
 """
 
 import argparse
-import json
-import sys
 from functools import partial
 
 from spinir.cli import jobs, options, status
-from spinir.errors import Error, Unsupported, printable
+from spinir.cli.jobs import Job, Report
+from spinir.errors import Unsupported, printable
 from spinir.inspection import Reflection, survey
 from spinir.interface import listing
 from spinir.interface.requirements import Requirements
+from spinir.sources import Source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a shader, a folder, or -")
     parser.add_argument("--json", action="store_true", help="print JSON, with an object a file")
-    jobs.add_option(parser)
+    jobs.add_options(parser)
     options.add_source_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    files = options.shader_files(arguments.paths)
-    reports: list[dict[str, object]] = []
-    for report in jobs.each(partial(_report, arguments), files, arguments.jobs):
-        if "text" in report:
-            heading = f"{printable(str(report['file']))}:\n" if len(files) > 1 else ""
-            print(("\n" if reports else "") + f"{heading}{report['text']}")
-        if "error" in report:
-            print(report["error"], file=sys.stderr)
-        reports.append(report)
-    if arguments.json:
-        print(json.dumps(reports, indent=2))
-    return status.BAD_INPUT if any("error" in report for report in reports) else status.FINE
+    files = jobs.shader_files(arguments.paths)
+    job = Job(arguments, files)
+    work = partial(_describe, options.request(arguments), arguments.json)
+    job.run(work, _add_heading if len(files) > 1 else None)
+    return job.finish({status.FINE: "described"})
 
 
-def _report(arguments: argparse.Namespace, path: str) -> dict[str, object]:
-    report: dict[str, object] = {"file": path}
+def _describe(request: options.Request, as_json: bool, source: Source) -> Report:
+    report, path = Report(), jobs.path_of(source)
     try:
-        source = options.read(path, arguments)
-        request = (source, arguments.entry, arguments.stage, dict(arguments.spec))
-        try:
-            reflection = Reflection(*request)
-            return report | (reflection.to_json() if arguments.json else {"text": str(reflection)})
-        except Unsupported as error:
-            report["error"] = str(error)
-        needed = Requirements(survey(*request))  # which can be had without translating
-        if arguments.json:
-            return report | {"requirements": needed.to_json()}
-        return report | {"text": "\n".join(listing.requirements(needed))}
-    except Error as error:
-        return report | {"error": str(error)}
+        reflection = Reflection(source, **request)
+        if as_json:
+            report.add_entry({"file": path} | reflection.to_json())
+        else:
+            report.text = f"{reflection}\n"
+    except Unsupported as error:
+        report.fail(path, error)
+        needed = Requirements(survey(source, **request))  # which can be had without translating
+        if as_json:
+            report.add_entry(report.failure(path) | {"requirements": needed.to_json()})
+        else:
+            report.text = "\n".join(listing.requirements(needed)) + "\n"
+    return report
+
+
+def _add_heading(path: str, report: Report) -> None:
+    if report.text:
+        report.text = f"{printable(path)}:\n{report.text}\n"

@@ -10,17 +10,17 @@ examples:
 """
 
 import argparse
-import json
 import os
 import sys
-from dataclasses import asdict, dataclass, field
 from functools import partial
 
-from spinir.cli import jobs, options, status
+from spinir.batching.schedule import cores
+from spinir.cli import jobs, options, outputs, status
+from spinir.cli.jobs import Job, Report
 from spinir.cli.pipeline import Pipeline, add_pass_options
 from spinir.errors import Error, printable
 from spinir.limits import Compiling
-from spinir.loading import load
+from spinir.loading import load, load_all
 from spinir.nir.ir import Shader
 from spinir.sources import Source
 from spinir.spirv import grammar
@@ -28,21 +28,8 @@ from spinir.spirv.binary import HEADER_WORDS, word_at
 from spinir.spirv.opcodes import OpCapability
 from spinir.writer.module import to_spirv
 
-_REPLACED_SUFFIXES = (".spv", ".spvasm", ".nir")
-
-
-@dataclass
-class _Report:
-    file: str
-    output: str
-    status: int = status.FINE
-    bytes_before: int = 0  # of SPIR-V, so 0 for NIR text
-    bytes_after: int = 0
-    messages: list[str] = field(default_factory=list)
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a shader, a folder, or -")
     parser.add_argument(
         "-o", "--output", required=True, metavar="OUT", help="a file, a folder, or -"
     )
@@ -60,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="run each shader before and after, and write it only if no result differs",
     )
     parser.add_argument("--json", action="store_true", help="print a report for each file")
-    jobs.add_option(parser)
+    jobs.add_options(parser)
     options.add_source_options(parser)
 
 
@@ -70,79 +57,63 @@ def run(arguments: argparse.Namespace) -> int:
     Pipeline(arguments, arguments.optimize)  # a wrong pass is reported once, not for each file
     if arguments.output == "-" and (arguments.json or sys.stdout.isatty()):
         raise Error("error: SPIR-V is binary, so -o - needs a pipe or a file, and no --json")
-    outputs = _outputs(arguments.paths, arguments.output)
-    reports: list[_Report] = []
-    for report in jobs.each(partial(_work, arguments, outputs), list(outputs), arguments.jobs):
-        reports.append(report)
-        for message in report.messages:
-            print(message, file=sys.stderr)
-    if arguments.json:
-        print(json.dumps([asdict(report) for report in reports], indent=2))
-    elif len(reports) > 1:
-        print(_summary(reports), file=sys.stderr)
-    return max([report.status for report in reports])
+    if arguments.verify:  # which takes far longer than a file's size lets on
+        arguments.jobs = arguments.jobs or cores()
+    saver = _Saver(vars(arguments).pop("paths"), arguments.output, arguments.json)
+    job = Job(arguments, list(saver.places))
+    job.run(partial(_work, arguments), saver.take)
+    words = {status.FINE: "written"} | ({status.FINDINGS: "differed"} if arguments.verify else {})
+    return job.finish(words, f"; {saver.bytes_before:,} bytes became {saver.bytes_after:,}")
 
 
-def _outputs(paths: list[str], output: str) -> dict[str, str]:
-    """Where each input goes. The shaders of a folder keep their places in it."""
-    is_folder = output != "-" and (os.path.isdir(output) or output.endswith(("/", os.sep)))
-    if len(paths) == 1 and not os.path.isdir(paths[0]) and not is_folder:
-        return {paths[0]: output}
-    if output == "-" or "-" in paths or os.path.isfile(output):
-        raise Error("error: with several shaders, each PATH must be named and OUT be a folder")
-    inputs: dict[str, str] = {}
-    for path in paths:
-        for file in options.shader_files([path]):
-            if file != path and _is_inside(file, output) and not _is_inside(path, output):
-                continue  # an earlier run put it there
-            name = os.path.basename(file) if file == path else os.path.relpath(file, path)
-            stem, suffix = os.path.splitext(name)
-            target = os.path.join(output, f"{stem if suffix in _REPLACED_SUFFIXES else name}.spv")
-            if inputs.setdefault(target, file) != file:
-                both = f"{printable(inputs[target])} and {printable(file)}"
-                raise Error(f"error: {both} would both be written to {printable(target)}")
-    if not inputs:
-        raise Error(f"error: there are no shaders outside {printable(output)}")
-    return {file: target for target, file in inputs.items()}
+class _Saver:
+    """Writes the modules that the workers send back, and counts their bytes."""
 
+    def __init__(self, paths: list[str], output: str, as_json: bool) -> None:
+        if len(paths) > 1 or os.path.isdir(paths[0]) or outputs.is_folder(output):
+            self.places = outputs.places(paths, output, ".spv")
+        else:
+            self.places = {paths[0]: output}
+        self.bytes_before = self.bytes_after = 0  # of SPIR-V, so NIR text counts for nothing
+        self._output = output
+        self._as_json = as_json
 
-def _is_inside(path: str, folder: str) -> bool:
-    return os.path.join(os.path.realpath(path), "").startswith(
-        os.path.join(os.path.realpath(folder), "")
-    )
-
-
-def _work(arguments: argparse.Namespace, outputs: dict[str, str], path: str) -> _Report:
-    report = _Report(path, outputs[path])
-    try:
-        source = options.read(path, arguments)
-        with Compiling():
-            module = _rewrite(source, arguments, report)
-        if arguments.verify:
-            _verify(source, module, arguments, report)
+    def take(self, path: str, report: Report) -> None:
+        place, before, after = self.places[path], 0, 0
         if report.status == status.FINE:
-            if report.output != arguments.output:
-                _make_folder(os.path.dirname(report.output))
-            options.write_file(report.output, module)
-            report.bytes_before, report.bytes_after = len(source.spirv or b""), len(module)
-    except Error as error:
-        report.status = status.BAD_INPUT
-        report.messages.append(str(error))
+            size, module = report.data
+            write = outputs.write_file if place == self._output else outputs.write_in_folder
+            try:
+                write(place, module)
+                before, after = size, len(module)
+            except Error as error:
+                report.fail(place, error)
+        elif report.status == status.FINDINGS:
+            report.messages.append(
+                f"  note: {printable(place)} is not written. A race in the shader, or a read "
+                "of undefined values, can also cause this"
+            )
+        self.bytes_before += before
+        self.bytes_after += after
+        if self._as_json:
+            entry = {"file": path, "output": place, "status": report.status}
+            sizes = {"bytes_before": before, "bytes_after": after}
+            report.add_entry({**entry, **sizes, "messages": report.messages})
+
+
+def _work(arguments: argparse.Namespace, source: Source) -> Report:
+    report = Report()
+    with Compiling():
+        module = _rewrite(source, arguments, report)
+    if arguments.verify:
+        _verify(source, module, arguments, report)
+    report.data = len(source.spirv or b""), module
     return report
 
 
-def _make_folder(path: str) -> None:
-    try:
-        os.makedirs(path, exist_ok=True)
-    except OSError as error:
-        raise Error(f"{printable(path)}: cannot be made: {error.strerror}") from None
-
-
-def _rewrite(source: Source, arguments: argparse.Namespace, report: _Report) -> bytes:
-    shaders, pipeline = (
-        options.shaders_of(source, arguments),
-        Pipeline(arguments, arguments.optimize),
-    )
+def _rewrite(source: Source, arguments: argparse.Namespace, report: Report) -> bytes:
+    shaders = load_all(source, **options.request(arguments))
+    pipeline = Pipeline(arguments, arguments.optimize)
     had = grammar.implied_capabilities(shaders[0].capabilities)
     try:
         for shader in shaders:
@@ -160,7 +131,7 @@ def _rewrite(source: Source, arguments: argparse.Namespace, report: _Report) -> 
             f"{printable(name)} is dropped; names and source lines are kept"
             for name in shaders[0].dropped_debug_info
         ]
-    report.messages += [f"{printable(report.file)}: note: {note}" for note in notes]
+    report.messages += [f"{printable(jobs.path_of(source))}: note: {note}" for note in notes]
     return module
 
 
@@ -173,34 +144,23 @@ def _capabilities(module: bytes) -> list[str]:
     return names
 
 
-def _verify(source: Source, module: bytes, arguments: argparse.Namespace, report: _Report) -> None:
+def _verify(source: Source, module: bytes, arguments: argparse.Namespace, report: Report) -> None:
     from spinir.verifying.compare import DIFFERENT, NOT_RUN, verify
 
-    for before in options.shaders_of(source, arguments):
+    for before in load_all(source, **options.request(arguments)):
         verdict = verify(before, _same_entry(module, before))
         kind = {DIFFERENT: "error", NOT_RUN: "not verified, as it cannot be run"}.get(
             verdict.outcome, "verified"
         )
         name = f"{before.stage.name} {printable(before.name)}" if before.name else "library"
-        report.messages.append(f"{printable(report.file)}: {name}: {kind}: {verdict.message}")
+        report.messages.append(
+            f"{printable(jobs.path_of(source))}: {name}: {kind}: {verdict.message}"
+        )
         if verdict.outcome == DIFFERENT:
             report.status = status.FINDINGS
-    if report.status != status.FINE:
-        report.messages.append(
-            f"  note: {printable(report.output)} is not written. A race in the shader, or a read "
-            "of undefined values, can also cause this"
-        )
 
 
 def _same_entry(module: bytes, shader: Shader) -> Shader:
     if shader.entrypoint is None:
         return load(module)
     return load(module, entry=shader.name, stage=shader.stage.name)
-
-
-def _summary(reports: list[_Report]) -> str:
-    written = [report for report in reports if report.status == status.FINE]
-    before = sum([report.bytes_before for report in written])
-    after = sum([report.bytes_after for report in written])
-    failed = len(reports) - len(written)
-    return f"{len(written)} written, {failed} failed; {before:,} bytes became {after:,}"

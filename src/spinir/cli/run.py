@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from spinir.cli import arrays, dispatching, options, status
+from spinir.cli import arrays, dispatching, options, outputs, status
 from spinir.cli.arrays import Array
 from spinir.errors import BindingError, printable
 from spinir.interface.blocks import Block, type_name
@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     push = dispatching.push_constants(arguments)
     kernel.dispatch(arguments.groups, resources.bindings, push, timeout=arguments.timeout)
     for array, path in saved:
-        options.write_file(path, arrays.encoded(array, path))
+        outputs.write_file(path, arrays.encoded(array, path))
     if all(path != "-" for _, path in saved):
         _show_outputs(resources, arguments.json)
     return status.FINE

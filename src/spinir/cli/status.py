@@ -1,5 +1,6 @@
 """How a command ends."""
 
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -10,12 +11,15 @@ FINE = 0
 FINDINGS = 1
 BAD_INPUT = 2
 OUR_FAULT = 3
+APOLOGY = "This is a fault in spinir, not in your input."
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
 
 def guarded(command: Callable[[], int]) -> int:
     """Run a command. Only a fault of ours shows a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell
     try:
         status = command()
         sys.stdout.flush()
@@ -26,12 +30,13 @@ def guarded(command: Callable[[], int]) -> int:
         return _INTERRUPTED
     except BrokenPipeError:
         # Python flushes once more as it exits, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         return _PIPE_CLOSED
     except Exception:
         import traceback
 
         traceback.print_exc()
-        print("This is a fault in spinir, not in your input.", file=sys.stderr)
+        print(APOLOGY, file=sys.stderr)
         return OUR_FAULT
     return status

@@ -205,5 +205,8 @@ class EntryPoint:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, EntryPoint) and self.declaration() == other.declaration()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return EntryPoint, (self.shader,)
+
     def __repr__(self) -> str:
         return f"<EntryPoint {self.stage} {self.name}>"

@@ -2,6 +2,8 @@
 
 from typing import final
 
+from mypy_extensions import mypyc_attr
+
 from spinir.interface.demand import SUBGROUP_SIZE, Demand
 from spinir.interface.survey import Survey
 from spinir.profiles import minimums, registry
@@ -10,6 +12,7 @@ from spinir.spirv.binary import version_text
 
 
 @final
+@mypyc_attr(serializable=True)
 class Requirements:
     """`vulkan_version` is the first that takes the module's version of SPIR-V, as in "1.2".
 

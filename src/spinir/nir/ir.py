@@ -352,5 +352,11 @@ class Shader:
 
         return print_shader(self)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickled as text, which keeps ops, modes and types the shared objects that they are."""
+        from spinir.nir.text.parser import parse
+
+        return parse, (str(self),)
+
     def __repr__(self) -> str:
         return f"<Shader {self.stage.name} {self.name}>"

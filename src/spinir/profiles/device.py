@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
 from spinir.profiles import minimums, registry, vulkan_tables
 from spinir.profiles.profile import Profile
 
@@ -22,6 +24,7 @@ def _worse(limit: str, a: int, b: int) -> int:
 
 
 @final
+@mypyc_attr(serializable=True)
 class Facts:
     """What a profile says, while it is being put together. `registry` explains offers."""
 
@@ -81,6 +84,7 @@ class Facts:
 
 
 @final
+@mypyc_attr(serializable=True)
 class Device:
     """`offers` and `limits` hold for every device that fits the profile.
 

@@ -21,6 +21,7 @@ class InvalidProfile(Error):
 
 
 @final
+@mypyc_attr(serializable=True)
 class Profile:
     """SPIR-V capabilities and extensions, and Mesa's lowering switches in `options`.
 
