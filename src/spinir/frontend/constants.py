@@ -14,13 +14,15 @@ from spinir.spirv import opcodes
 _MOST_PARTS: Final = 0xFFFF
 
 
+def declare_number(r: Reader) -> None:
+    type = r.type()
+    r.define_entity(Constant(constants.LITERAL, type, _number(r, type)), type)
+
+
 def declare(r: Reader) -> bool:
-    """Read the instruction at hand if it declares a constant."""
+    """Read the instruction at hand if it declares any other constant."""
     opcode = r.opcode
-    if opcode == opcodes.OpConstant:
-        type = r.type()
-        made = constants.literal(type, _number(r, type))
-    elif opcode == opcodes.OpConstantComposite or opcode == opcodes.OpSpecConstantComposite:
+    if opcode == opcodes.OpConstantComposite or opcode == opcodes.OpSpecConstantComposite:
         made = _composite(r)
     elif opcode == opcodes.OpSpecConstantOp:
         made = _operation(r)
@@ -100,6 +102,9 @@ def _replicated(r: Reader) -> Constant:
 
 def _operation(r: Reader) -> Constant:
     opcode, type = r.word(3), r.type()
+    for decoration in r.decorations_of(r.id(2)):
+        if decoration.name == "FPRoundingMode" or decoration.name.startswith("Saturated"):
+            r.refuse(f"{decoration.name} on a specialisation constant")
     if opcode == opcodes.OpCompositeExtract:
         made = r.constant(4)
         for position in range(5, r.count):

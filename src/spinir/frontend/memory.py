@@ -176,7 +176,7 @@ def load(r: Reader) -> None:
         r.define(instr, result)
     elif result.kind == types.VOID:
         r.wrong_result("a value")
-    elif (result.is_aggregate or result.is_handle) and is_read_only(deref):
+    elif (result.is_handle or (result.is_aggregate and r.count == 4)) and is_read_only(deref):
         aggregates.define(r, aggregates.load(r, deref), result)
     elif result.is_aggregate:
         place = aggregates.temporary(r, "tmp", result)

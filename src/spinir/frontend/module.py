@@ -49,7 +49,9 @@ class Module:
         while at < r.size:
             r.step_to(at)
             opcode = r.opcode
-            if opcode == spv.OpDecorate or opcode == spv.OpDecorateString:
+            if opcode == spv.OpConstant:
+                constants.declare_number(r)
+            elif opcode == spv.OpDecorate or opcode == spv.OpDecorateString:
                 decorate.apply(r)
             elif opcode == spv.OpTypePointer:
                 type_declarations.declare(r)
