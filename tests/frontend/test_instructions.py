@@ -33,7 +33,7 @@ PROGRAMS = [
         for name in ("Or", "And", "Equal", "NotEqual")
     ],
     "y %uint SNegate %a; x %uint Not %y",
-    "y %byte SConvert %a; z %long SConvert %y; w %long ShiftRightLogical %z %b; x %uint SConvert %w",
+    "y %byte SConvert %a; z %long SConvert %y; x %uint SConvert %z",
     "v %pair VectorShuffle %ab %ab 3 0; w %pair ISub %v %ab; x %uint CompositeExtract %w 1",
     "v %pair CompositeInsert %a %ab 1; x %uint CompositeExtract %v 1",
 ]

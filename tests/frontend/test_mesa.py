@@ -56,8 +56,8 @@ def explicit(expression="interpolateAtVertexAMD(tint, 2)"):
 
 
 def test_the_examples_agree_with_mesa():
-    # Mesa reaches buffers through descriptors, and has its own temporaries.
-    ours_differ = re.compile(r"@((load|store|copy)_deref|.*vulkan.*|load_param)")
+    # Mesa 24.1 reaches buffers through descriptors, and its derivatives are ALU ops.
+    ours_differ = re.compile(r"@((load|store|copy)_deref|.*vulkan.*|load_param|ddx)")
 
     def names(text):
         found = re.findall(r"@\w+|SYSTEM_VALUE_\w+|INTERP_MODE_EXPLICIT", text)
