@@ -38,7 +38,7 @@ def mat_vec(weights, activations, rows_per_group, least_lanes, size, subgroup_si
 
 def matmul(name, weights, activations, tolerance, size, subgroup_size):
     """Reading a prompt: tiles in shared memory, and smaller ones in registers."""
-    m, n, k = pick(size, (64, 40, {"q4_k": 256, "q8_0": 128}.get(weights, 64)), (1024, 256, 512))
+    m, n, k = pick(size, (64, 40, {"q4_k": 256, "q8_0": 128}.get(weights, 64)), (1024, 512, 1024))
     a, a_values = random_matrix(weights, 23, m, k)
     b, b_values = random_matrix(activations, 24, n, k)
 

@@ -2,13 +2,15 @@
 
 - "kernels": eleven plain kernels, each of which stresses one thing.
 - "ggml": llama.cpp's production shaders, with the parameters that its host code gives them.
+- "more": sorting, sparse products, ray tracing, hashing and other things that users write.
 """
 
-from kernels import ggml_ops, ggml_products, workloads
+from kernels import ggml_ops, ggml_products, more, workloads
 
 SETS = {
     "kernels": workloads.WORKLOADS,
     "ggml": ggml_products.WORKLOADS | ggml_ops.WORKLOADS,
+    "more": more.WORKLOADS,
 }
 
 
