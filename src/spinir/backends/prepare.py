@@ -12,6 +12,8 @@ Shared and private memory start as zeros, and `undefined` is zero. Nothing is op
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Container
 from typing import Final
 
 from spinir import limits
@@ -20,9 +22,11 @@ from spinir.backends.storage import Storage
 from spinir.errors import Unsupported, printable
 from spinir.nir import cfg, evaluate, modes, op, opcode, types
 from spinir.nir.builder import Builder
+from spinir.nir.clone import clone_shader
 from spinir.nir.ir import Instr
+from spinir.nir.opcode import Op
 from spinir.nir.rewrite import REMOVED, instr_pass
-from spinir.passes.lower_alu import lower_alu
+from spinir.passes.lower_alu import lower_alu_but
 from spinir.passes.lower_amd_ballot import lower_amd_ballot
 from spinir.passes.lower_compute_system_values import lower_compute_system_values
 from spinir.passes.lower_cooperative_matrix import lower_cooperative_matrix
@@ -77,8 +81,15 @@ def checked_subgroup_size(size: int | None) -> int:
     return size
 
 
-def prepare(program: Program) -> None:
-    """Make `program.shader` executable NIR, or raise Unsupported."""
+def twin_of(program: Program) -> Program:
+    """Compiling uses a program up, and we may need it again."""
+    twin = copy.copy(program)
+    twin.shader = clone_shader(program.shader)
+    return twin
+
+
+def prepare(program: Program, keep: Container[Op] = ()) -> None:
+    """Make `program.shader` executable NIR, but for compound ops to `keep`. Raises Unsupported."""
     shader = program.shader
     _check_limit(
         program.invocations, limits.MAX_WORKGROUP_INVOCATIONS, "invocations in a workgroup"
@@ -92,7 +103,7 @@ def prepare(program: Program) -> None:
             raise Unsupported("derivatives need quads, and so a subgroup size of at least 4")
         lower_amd_ballot(shader)
         _simplify_intrinsics(program)
-        lower_alu(shader)
+        lower_alu_but(shader, keep)
         lower_float_controls(shader)
         lower_pointers(program)
         # Variables that a pointer held on to can be moved now.
@@ -102,7 +113,8 @@ def prepare(program: Program) -> None:
         for instr in cfg.instructions(shader.main):
             if instr.op is op.return_:
                 instr.op = op.halt
-            _check_executable(instr)
+            if instr.op not in keep:
+                _check_executable(instr)
         _check_variables(program)
 
 

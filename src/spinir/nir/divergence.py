@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from spinir.nir import ir, modes, op, opcode
+from spinir.nir.aliasing import is_observable
 from spinir.nir.derefs import variable_of
 from spinir.nir.ir import Block, Function, If, Instr, Loop, Node
 from spinir.nir.system_values import BY_BUILTIN
@@ -36,7 +37,7 @@ class Divergence:
         self.values: set[Instr] = set()
         self.branches: set[If] = set()
         self.left_apart: set[Loop] = set()  # loops that some invocations leave before others
-        self._continued_apart: set[Loop] = set()
+        self.continued_apart: set[Loop] = set()
         self._loops: list[Loop] = []  # around the cursor
         self._home: dict[Instr, list[Loop]] = {}  # the loops around each value
         known = -1
@@ -45,7 +46,7 @@ class Divergence:
             self._visit(function.body, phis_diverge=False, is_apart=False)
 
     def _count(self) -> int:
-        return len(self.values) + len(self.left_apart) + len(self._continued_apart)
+        return len(self.values) + len(self.left_apart) + len(self.continued_apart)
 
     def _visit(self, nodes: list[Node], phis_diverge: bool, is_apart: bool) -> None:
         """`is_apart`: under an if that diverges, within the innermost loop."""
@@ -62,15 +63,15 @@ class Divergence:
             else:
                 outer, self._loops = self._loops, self._loops + [node]
                 self._visit(node.body, False, False)
-                self._visit(node.continue_list, node in self._continued_apart, False)
+                self._visit(node.continue_list, node in self.continued_apart, False)
                 self._loops = outer
                 phis_diverge = node in self.left_apart
 
     def _visit_instr(self, instr: Instr, phis_diverge: bool, is_apart: bool) -> None:
         self._home[instr] = self._loops
         if instr.op is op.continue_ and is_apart:
-            self._continued_apart.add(self._loops[-1])
-        elif instr.op is op.break_ and (is_apart or self._loops[-1] in self._continued_apart):
+            self.continued_apart.add(self._loops[-1])
+        elif instr.op is op.break_ and (is_apart or self._loops[-1] in self.continued_apart):
             self.left_apart.add(self._loops[-1])
         elif instr.shape.components and instr not in self.values:
             if (instr.op is op.phi and phis_diverge and instr.arity > 1) or self._diverges(instr):
@@ -91,6 +92,8 @@ class Divergence:
             return self._diverges_here(instr.a) and self._diverges_here(instr.b)
         if kind is op.load_deref:
             if instr.a.mode not in _COMMON_MEMORY and not _is_uniform_builtin(instr.a):
+                return True
+            if is_observable(instr):  # invocations need not read it at the same moment
                 return True
         elif kind.kind in (opcode.INTRINSIC, opcode.TEX) and kind not in _AS_UNIFORM_AS_SOURCES:
             return True

@@ -23,8 +23,12 @@ Rule = Callable[[Builder, Instr], Instr]
 
 def lower_alu(shader: Shader) -> bool:
     """Expand every compound op, and every matrix."""
+    return lower_alu_but(shader, ())
+
+
+def lower_alu_but(shader: Shader, keep: Container[Op]) -> bool:
     progress = lower_matrices(shader)
-    return rewrite(shader, list(RULES), expand) or progress
+    return rewrite(shader, [kind for kind in RULES if kind not in keep], expand) or progress
 
 
 def expand(b: Builder, instr: Instr, keep: Container[Op] = ()) -> Instr:

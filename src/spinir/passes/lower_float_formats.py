@@ -18,9 +18,15 @@ _SCANS: Final = [op.reduce, op.inclusive_scan, op.exclusive_scan]
 _ON_FIELDS: Final = [op.ldexp, op.frexp_sig, op.frexp_exp, op.fmod, op.frem, op.fquantize2f16]
 
 
-def lower_float_formats(shader: Shader, *, native_halves: bool = True) -> bool:
-    """Without `native_halves`, no op on 16-bit floats is left either."""
-    progress = rewrite(shader, [op.convert_alu_types, op.ffma, op.f2f[16], *_ON_FIELDS], _lower)
+def lower_float_formats(
+    shader: Shader, *, native_halves: bool = True, half_fma: bool = False
+) -> bool:
+    """Without `native_halves`, no op on 16-bit floats is left either.
+
+    With `half_fma`, the hardware has an ffma for them.
+    """
+    lowered = [op.convert_alu_types, op.f2f[16], *_ON_FIELDS] + ([] if half_fma else [op.ffma])
+    progress = rewrite(shader, lowered, _lower)
     if not native_halves:
         on_floats = [
             kind for kind in op.OPS.values() if kind.has_evaluator and "f" in kind.signature

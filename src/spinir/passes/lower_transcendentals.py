@@ -42,7 +42,7 @@ def _pieces(value: float, count: int) -> list[float]:
 
 def lower_transcendentals(shader: Shader, *, fused: bool = True) -> bool:
     """Express transcendentals through simpler arithmetic. `fused` says that ffma is cheap."""
-    return rewrite(shader, list(_FUNCTIONS), lambda b, instr: expand(b, instr, fused))
+    return rewrite(shader, TRANSCENDENTALS, lambda b, instr: expand(b, instr, fused))
 
 
 def expand(b: Builder, instr: Instr, fused: bool) -> Instr:
@@ -231,3 +231,4 @@ _FUNCTIONS: Final[dict[Op, Callable[[_Math, list[Instr]], Instr]]] = {
     op.facosh: lambda m, v: m.acosh(v[0]),
     op.fatanh: lambda m, v: m.atanh(v[0]),
 }
+TRANSCENDENTALS: Final = list(_FUNCTIONS)

@@ -10,16 +10,12 @@ from typing import Final
 from spinir.backends.cpu import job, subgroups
 from spinir.backends.cpu.memory import Memory
 from spinir.backends.llvm import alu
+from spinir.backends.llvm.atomics import INTEGER_UPDATES, exchange
 from spinir.backends.llvm.code import Code, Value, i64, like, poison
 from spinir.nir import modes, op
 from spinir.nir.ir import Instr
 
-# fmt: off
-_NATIVE: Final = {
-    "iadd": "add", "imin": "min", "umin": "umin", "imax": "max", "umax": "umax", "iand": "and",
-    "ior": "or", "ixor": "xor", "xchg": "xchg",
-}
-# fmt: on
+_ORDERED: Final = "acq_rel acquire"
 
 
 def emit_atomic(memory: Memory, instr: Instr) -> list[Value]:
@@ -36,7 +32,7 @@ def emit_atomic(memory: Memory, instr: Instr) -> list[Value]:
         for source in instr.srcs[1:]
     ]
     region = place.region
-    combines = name in _NATIVE and name != "xchg"
+    combines = name in INTEGER_UPDATES and name != "xchg"
     if region is not None and not place.terms and place.count == 1 and not place.is_private:
         if combines or values.lanes == 1 or instr.op is op.deref_atomic_load:
             fits = places.fits(place, region, place.offset)
@@ -98,21 +94,15 @@ def _atomic(memory: Memory, instr: Instr, pointer: Value, operands: list[Value])
     if instr.op is op.deref_atomic_store:
         code.add(f"store atomic {operands[0].typed}, {pointer.typed} release, {align}")
         return model
-    if name in _NATIVE:
-        text = f"atomicrmw {_NATIVE[name]} {pointer.typed}, {operands[0].typed} acq_rel, {align}"
-        return code.value(text, model)
+    if name in INTEGER_UPDATES:
+        text = f"atomicrmw {INTEGER_UPDATES[name]} {pointer.typed}, {operands[0].typed}"
+        return code.value(f"{text} acq_rel, {align}", model)
     if instr.op is op.deref_atomic_swap:
-        return _exchange(code, pointer, operands[0], operands[1])
+        return exchange(code, pointer, operands[0], operands[1], _ORDERED)
     again = code.label()
     code.fall_to(again)
     old = code.value(f"load atomic {model.type}, {pointer.typed} acquire, {align}", model)
     if operands:
-        found = _exchange(code, pointer, old, _combined(code, instr, old, operands))
+        found = exchange(code, pointer, old, _combined(code, instr, old, operands), _ORDERED)
         code.proceed_if(code.compare("eq", found, old), again)
     return old
-
-
-def _exchange(code: Code, pointer: Value, expected: Value, new: Value) -> Value:
-    text = f"cmpxchg {pointer.typed}, {expected.typed}, {new.typed} acq_rel acquire"
-    pair = code.value(text, new)
-    return code.value(f"extractvalue {{{new.type}, i1}} {pair.name}, 0", new)

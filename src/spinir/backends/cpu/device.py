@@ -6,7 +6,6 @@ in half the time. The best code replaces that once drafts have run for about as 
 
 from __future__ import annotations
 
-import copy
 from array import array
 from struct import Struct
 from time import perf_counter
@@ -17,9 +16,8 @@ from spinir.backends.cpu import driver, host, job
 from spinir.backends.cpu.kernel import write_kernel
 from spinir.backends.cpu.target import Target
 from spinir.backends.llvm import compiler
-from spinir.backends.prepare import checked_subgroup_size, prepare
+from spinir.backends.prepare import checked_subgroup_size, prepare, twin_of
 from spinir.limits import Compiling
-from spinir.nir.clone import clone_shader
 from spinir.runtime.device import Buffer, Launch
 from spinir.runtime.program import Program
 
@@ -27,13 +25,6 @@ _HEADER: Final = Struct("<Q?")  # before the object file: the scratch size, and 
 _CHUNKS_FOR_A_THREAD: Final = 8
 _SMALL_DISPATCH: Final = 1 << 14  # invocations
 _SECONDS_FOR_A_BYTE: Final = 4e-6  # what compiling costs, by the size of the draft
-
-
-def _twin(program: Program) -> Program:
-    """Compiling uses a program up, and we may need it again."""
-    twin = copy.copy(program)
-    twin.shader = clone_shader(program.shader)
-    return twin
 
 
 class _Code:
@@ -64,7 +55,7 @@ class Compiled:
 
     def _prepare(self) -> Program:
         if self._prepared is None:
-            prepared = _twin(self._program)
+            prepared = twin_of(self._program)
             prepare(prepared)
             self._prepared = prepared
         return self._prepared
@@ -82,7 +73,7 @@ class Compiled:
         def build() -> bytes:
             with Compiling():
                 kernel = write_kernel(
-                    _twin(self._prepare()), target, wide, is_draft, self._device.lanes
+                    twin_of(self._prepare()), target, wide, is_draft, self._device.lanes
                 )
             level = 1 if is_draft else 2
             machine = compiler.compiler_for(target.triple, target.cpu, target.features, level)

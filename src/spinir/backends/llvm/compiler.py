@@ -30,6 +30,7 @@ class Compiler:
 
     def __init__(self, triple: str, cpu: str, features: str, level: int) -> None:
         initialize()
+        self._optimizes = level > 2
         self._triple = triple
         self._machine = llvm.Target.from_triple(triple).create_target_machine(
             cpu=cpu, features=features, opt=level, reloc="pic", codemodel="small"
@@ -37,10 +38,16 @@ class Compiler:
         self._layout = str(self._machine.target_data)
 
     def _module(self, text: str, context: Any) -> Any:
-        """NIR has been optimised, so all that is left is to put variables in registers."""
+        """NIR has been optimised, so below level 3 we only put variables in registers."""
         head = f'target datalayout = "{self._layout}"\ntarget triple = "{self._triple}"\n'
         module = llvm.parse_assembly(head + text, context)
         module.verify()
+        if self._optimizes:
+            tuning = llvm.PipelineTuningOptions(speed_level=3)
+            tuning.slp_vectorization = True
+            builder = llvm.create_pass_builder(self._machine, tuning)
+            builder.getModulePassManager().run(module, builder)
+            return module
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
         passes.add_aggressive_dce_pass()
