@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from spinir.sanitizing import sanitize, sweep
     from spinir.writer.module import to_spirv
 
+__version__ = "0.1.0"
 COMPILED = not (ir.__file__ or "").endswith(".py")  # whether this is the mypyc build
 
 _HOMES = {

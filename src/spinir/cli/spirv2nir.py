@@ -8,6 +8,10 @@ FILE is SPIR-V, its assembly, or - for standard input.
   -g, --opengl        use OpenGL's rules
       --optimize      optimise before printing
   -h, --help          show this help
+
+examples:
+  spirv2nir blur.spv
+  spirv2nir --stage fs --entry main --optimize scene.spv
 """
 
 import getopt  # argparse would add a fifth to the time of a small shader

@@ -21,8 +21,10 @@ def guarded(command: Callable[[], int]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell
     try:
-        status = command()
-        sys.stdout.flush()
+        try:
+            return command()
+        finally:
+            sys.stdout.flush()  # here, where a closed pipe is dealt with
     except Error as error:
         print(error, file=sys.stderr)
         return BAD_INPUT
@@ -39,4 +41,3 @@ def guarded(command: Callable[[], int]) -> int:
         traceback.print_exc()
         print(APOLOGY, file=sys.stderr)
         return OUR_FAULT
-    return status
