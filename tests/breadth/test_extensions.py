@@ -126,6 +126,11 @@ def test_intel_shuffles_and_split_barriers(run):
     assert found.T.tolist() == [[2, 2, 2, 2], [1, 0, 3, 2], [3, 4, 5, 6], [3, 4, 5, 6]]
 
 
+def test_a_quad_swap_whose_direction_the_host_sets(run):
+    found = [run("quad-direction", {0: zeros(4)}, {0: direction}) for direction in range(3)]
+    assert found == [[1, 0, 3, 2], [2, 3, 0, 1], [3, 2, 1, 0]]
+
+
 def test_mixed_dot_products(run):
     halves, brains, e4m3, e5m2 = [1, 2], [2**-7, 2], [0, 1.5, 0, 2], [0, 1, 0, 2]
     expected = 1 + 2 * np.dot(halves, halves) + np.dot(brains, brains) + np.dot(e4m3, e5m2)

@@ -91,6 +91,11 @@ def count_bits(r: Reader) -> None:
 
 
 def quad_swap(r: Reader) -> None:
+    if r.constant(5).symbolic:
+        require_subgroup(r, 3)
+        swapped = [rules.emit(r, rules.only(kind), r.type(), [4]) for kind in _SWAPS]
+        r.define(r.b.select(swapped, r.numbers(5, types.ANY_INT, 1)), r.type())
+        return
     if r.literal(5) >= len(_SWAPS):
         r.fail("the direction of a quad swap must be 0, 1 or 2")
     _emit(r, _SWAPS[r.literal(5)], [4])
