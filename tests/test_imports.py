@@ -28,6 +28,7 @@ MAY_IMPORT = {
     "loading": COMPILER | {"sources"},
     "inspection": COMPILER | {"sources", "loading", "writer"},
     "batching": {"nir", "profiles", "compilers", "sources"},
+    "lowering": COMPILER | {"sources", "inspection", "writer"},
     "runtime": {"nir", "passes", "interface"},
     "backends": COMPILER | {"writer", "runtime"},
     "verifying": COMPILER | {"runtime", "running"},

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from spinir.findings import Finding
     from spinir.inspection import check, reflect
     from spinir.loading import load, load_all
+    from spinir.lowering.lower import lower
     from spinir.nir.sampler import Sampler
     from spinir.nir.text.parser import parse
     from spinir.nir.validate import validate
@@ -35,6 +36,7 @@ _HOMES = {
     "parse": "nir.text.parser",
     "validate": "nir.validate",
     "optimize": "passes.optimize",
+    "lower": "lowering.lower",
     "run_pass": "passes.registry",
     "to_spirv": "writer.module",
     "Profile": "profiles",
@@ -74,6 +76,7 @@ __all__ = [
     "load_all",
     "reflect",
     "optimize",
+    "lower",
     "run_pass",
     "sanitize",
     "sweep",

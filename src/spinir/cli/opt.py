@@ -6,6 +6,7 @@ examples:
   spinir opt blur.spv -o blur.spv
   spinir opt shaders/ -o build/shaders/ --strip
   spinir opt blur.comp --spec 0=64 --verify -o blur.spv
+  spinir opt shaders/ --profile phone.json -o build/phone/
   spinir opt a.spv --pass inline_functions,vars_to_ssa -o b.spv
 """
 
@@ -14,6 +15,7 @@ import os
 import sys
 from functools import partial
 
+import spinir
 from spinir.batching.schedule import cores
 from spinir.cli import jobs, options, outputs, status
 from spinir.cli.jobs import Job, Report
@@ -22,6 +24,8 @@ from spinir.errors import Error, printable
 from spinir.limits import Compiling
 from spinir.loading import load, load_all
 from spinir.nir.ir import Shader
+from spinir.passes.registry import run_pass
+from spinir.profiles import Profile, resolve
 from spinir.sources import Source
 from spinir.spirv import grammar
 from spinir.spirv.binary import HEADER_WORDS, word_at
@@ -40,6 +44,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="optimise, after any passes (the default, unless --pass is given)",
     )
     add_pass_options(parser)
+    parser.add_argument(
+        "-p", "--profile", metavar="P", help="rewrite what this device lacks, or write nothing"
+    )
+    parser.add_argument(
+        "--zero-shared", action="store_true", help="clear shared memory before anything else runs"
+    )
     parser.add_argument("--strip", action="store_true", help="drop names and source lines")
     parser.add_argument(
         "--verify",
@@ -55,13 +65,14 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.optimize is None:
         arguments.optimize = not arguments.passes
     Pipeline(arguments, arguments.optimize)  # a wrong pass is reported once, not for each file
+    profile = None if arguments.profile is None else resolve(arguments.profile)
     if arguments.output == "-" and (arguments.json or sys.stdout.isatty()):
         raise Error("error: SPIR-V is binary, so -o - needs a pipe or a file, and no --json")
     if arguments.verify:  # which takes far longer than a file's size lets on
         arguments.jobs = arguments.jobs or cores()
     saver = _Saver(vars(arguments).pop("paths"), arguments.output, arguments.json)
     job = Job(arguments, list(saver.places))
-    job.run(partial(_work, arguments), saver.take)
+    job.run(partial(_work, arguments, profile), saver.take)
     words = {status.FINE: "written"} | ({status.FINDINGS: "differed"} if arguments.verify else {})
     return job.finish(words, f"; {saver.bytes_before:,} bytes became {saver.bytes_after:,}")
 
@@ -90,8 +101,8 @@ class _Saver:
                 report.fail(place, error)
         elif report.status == status.FINDINGS:
             report.messages.append(
-                f"  note: {printable(place)} is not written. A race in the shader, or a read "
-                "of undefined values, can also cause this"
+                f"  note: {printable(place)} is not written. A race in the shader, a read of "
+                "undefined values, or a lowered subgroup sum of floats can also cause this"
             )
         self.bytes_before += before
         self.bytes_after += after
@@ -101,23 +112,29 @@ class _Saver:
             report.add_entry({**entry, **sizes, "messages": report.messages})
 
 
-def _work(arguments: argparse.Namespace, source: Source) -> Report:
+def _work(arguments: argparse.Namespace, profile: Profile | None, source: Source) -> Report:
     report = Report()
     with Compiling():
-        module = _rewrite(source, arguments, report)
+        module = _rewrite(source, arguments, profile, report)
     if arguments.verify:
         _verify(source, module, arguments, report)
     report.data = len(source.spirv or b""), module
     return report
 
 
-def _rewrite(source: Source, arguments: argparse.Namespace, report: Report) -> bytes:
+def _rewrite(
+    source: Source, arguments: argparse.Namespace, profile: Profile | None, report: Report
+) -> bytes:
     shaders = load_all(source, **options.request(arguments))
     pipeline = Pipeline(arguments, arguments.optimize)
     had = grammar.implied_capabilities(shaders[0].capabilities)
     try:
         for shader in shaders:
             pipeline.run(shader)
+            if arguments.zero_shared:
+                run_pass(shader, "zero_initialize_shared_memory")
+            if profile is not None:
+                spinir.lower(shader, profile, optimize=arguments.optimize)
         module = to_spirv(*shaders, strip=arguments.strip)
     except Error as error:
         raise source.explain(error) from None

@@ -11,7 +11,7 @@ import textwrap
 from importlib import resources
 
 from spinir.cli import status
-from spinir.passes.registry import PASSES, canonical_name
+from spinir.passes.registry import PASSES, canonical_name, listed_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,4 +45,6 @@ def _options(function: ast.FunctionDef) -> str:
         )
         if default is not None
     ]
+    if function.args.kwarg:
+        options += [f"{name}=None" for name in listed_options(function.name)]
     return f"options: {', '.join(options)}" if options else ""

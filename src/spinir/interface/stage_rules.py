@@ -59,11 +59,15 @@ _WRITABLE: Final = [
 _NON_WRITABLE: Final = number_of("Decoration", "NonWritable")
 
 
+def stage_bit(model: str) -> str:
+    return "VK_SHADER_STAGE_" + _STAGE_BITS.get(model, "")
+
+
 def demands(module: Module, entry: Entry) -> Iterator[Demand]:
     model = entry.model
     if model not in _STAGE_BITS:
         return
-    bit = "VK_SHADER_STAGE_" + _STAGE_BITS[model]
+    bit = stage_bit(model)
     stage = f"the {_STAGE_BITS[model].partition('_BIT')[0].lower().replace('_', ' ')} stage"
     functions = module.reached_from(entry.function)
 

@@ -83,6 +83,13 @@ class Emitter:
             ]
         return self.emit(kind, sources)
 
+    def fold(self, kind: Op, values: list[Instr]) -> Instr:
+        """Combine values by a binary op, from the left."""
+        total = values[0]
+        for value in values[1:]:
+            total = self.emit(kind, [total, value])
+        return total
+
     # Constants
 
     def const(self, shape: Shape, packed: int) -> Instr:

@@ -49,13 +49,6 @@ def expand(b: Builder, instr: Instr, keep: Container[Op] = ()) -> Instr:
     return value
 
 
-def _fold(b: Builder, kind: Op, values: list[Instr]) -> Instr:
-    total = values[0]
-    for value in values[1:]:
-        total = b.emit(kind, [total, value])
-    return total
-
-
 def _float(b: Builder, number: float, like: Instr) -> Instr:
     return b.imm_float(number, like.shape.bits)
 
@@ -68,7 +61,7 @@ def _clamp(lower: Op, upper: Op) -> Rule:
 
 
 def _extreme(kind: Op) -> Rule:
-    return lambda b, i: _fold(b, kind, i.srcs)
+    return lambda b, i: b.fold(kind, i.srcs)
 
 
 def _median(lower: Op, upper: Op) -> Rule:
@@ -113,7 +106,7 @@ def _dot(b: Builder, x: Instr, y: Instr) -> Instr:
 
 
 def _fdot(b: Builder, i: Instr) -> Instr:
-    return _fold(b, op.fadd, b.channels(b.fmul(i.a, i.b)))
+    return b.fold(op.fadd, b.channels(b.fmul(i.a, i.b)))
 
 
 def _bfdot(b: Builder, i: Instr) -> Instr:
@@ -180,7 +173,7 @@ def _joined(b: Builder, fields: Instr) -> Instr:
     """A 32-bit scalar, from the low bits of each component."""
     width = 32 // fields.shape.components
     low = b.iand(fields, b.imm_int((1 << width) - 1))
-    return _fold(b, op.ior, b.channels(b.ishl(low, b.imm_ints(list(range(0, 32, width))))))
+    return b.fold(op.ior, b.channels(b.ishl(low, b.imm_ints(list(range(0, 32, width))))))
 
 
 def _integer_dot(first_is_signed: bool, second_is_signed: bool) -> Rule:
@@ -192,7 +185,7 @@ def _integer_dot(first_is_signed: bool, second_is_signed: bool) -> Rule:
     def rule(b: Builder, i: Instr) -> Instr:
         first = widened(b, i.a, first_is_signed, i.shape.bits)
         second = widened(b, i.b, second_is_signed, i.shape.bits)
-        dot = _fold(b, op.iadd, b.channels(b.imul(first, second)))
+        dot = b.fold(op.iadd, b.channels(b.imul(first, second)))
         if i.arity == 2:
             return dot
         return b.emit(op.iadd_sat if first_is_signed else op.uadd_sat, [dot, i.c])
@@ -253,8 +246,8 @@ RULES: Final[dict[Op, Rule]] = {
     op.fradians: lambda b, i: b.fmul(i.a, _float(b, math.pi / 180.0, i)),
     op.fdegrees: lambda b, i: b.fmul(i.a, _float(b, 180.0 / math.pi, i)),
     op.modf_fract: _modf_fract,
-    op.bany: lambda b, i: _fold(b, op.ior, b.channels(i.a)),
-    op.ball: lambda b, i: _fold(b, op.iand, b.channels(i.a)),
+    op.bany: lambda b, i: b.fold(op.ior, b.channels(i.a)),
+    op.ball: lambda b, i: b.fold(op.iand, b.channels(i.a)),
     **dict.fromkeys(op.fdot.values(), _fdot),
     op.bfdot: _bfdot,
     op.flength: _flength,

@@ -4,7 +4,7 @@ from spinir.nir import op
 from spinir.nir.builder import Builder
 from spinir.nir.ir import Instr, Shader
 from spinir.nir.rewrite import rewrite
-from spinir.nir.types import shape_of
+from spinir.passes.subgroups.subgroup import as_words
 
 
 def lower_amd_ballot(shader: Shader) -> bool:
@@ -15,8 +15,9 @@ def lower_amd_ballot(shader: Shader) -> bool:
 
 def _lower(b: Builder, instr: Instr) -> Instr:
     if instr.op is op.mbcnt_amd:
-        words = b.channels(b.bitcast(b.resize(op.u2u, instr.a, 64), shape_of(32, 2)))
-        return b.emit(op.ballot_bit_count_exclusive, [b.vec(words + [b.imm_int(0)] * 2)])
+        words = as_words(b, instr.a)
+        ballot = b.vec(words + [b.imm_int(0)] * (4 - len(words)))
+        return b.emit(op.ballot_bit_count_exclusive, [ballot])
     lane = b.emit(op.load_subgroup_invocation, [])
     if instr.op is op.write_invocation_amd:
         return b.bcsel(b.ieq(lane, instr.c), instr.b, instr.a)

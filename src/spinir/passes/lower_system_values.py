@@ -23,7 +23,7 @@ def lower_system_values(
     lower_layer_fs_input_to_sysval: int | None = None,
 ) -> bool:
     """Each option defaults to the entry of its name in `shader.options`."""
-    progress = _lower_loads(shader)
+    progress = rewrite(shader, [op.load_deref, op.copy_deref], _lower_load)
     lowers_layer = shader.stage is modes.FRAGMENT and shader.is_set(
         "lower_layer_fs_input_to_sysval", lower_layer_fs_input_to_sysval
     )
@@ -47,8 +47,21 @@ def lower_system_values(
     return _remove_unused(shader, set(candidates)) or progress
 
 
-@instr_pass([op.load_deref, op.copy_deref])
-def _lower_loads(b: Builder, access: Instr) -> Instr | None:
+def lower_builtins(shader: Shader, builtins: list[str]) -> bool:
+    """The same for these built-ins alone, and with no option."""
+    variables = {variable for variable in shader.variables if variable.builtin in builtins}
+    if not variables:
+        return False
+
+    def lower(b: Builder, access: Instr) -> Instr | None:
+        is_chosen = derefs.variable_of(access.src(access.arity - 1)) in variables
+        return _lower_load(b, access) if is_chosen else None
+
+    progress = rewrite(shader, [op.load_deref, op.copy_deref], lower)
+    return _remove_unused(shader, variables) or progress
+
+
+def _lower_load(b: Builder, access: Instr) -> Instr | None:
     source = access.src(access.arity - 1)
     if source.mode is not modes.SYSTEM_VALUE:
         return None

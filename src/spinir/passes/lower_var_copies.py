@@ -17,12 +17,12 @@ _MAX_STEPS: Final = MAX_INSTRUCTIONS // 8
 
 def lower_var_copies(shader: Shader, *, max_unrolled: int = 32) -> bool:
     """Turn copies into loads and stores, with a loop for an array of over `max_unrolled` values."""
+    return rewrite(shader, [op.copy_deref], lambda b, copy: expand_copy(b, copy, max_unrolled))
 
-    def lower(b: Builder, copy: Instr) -> Instr:
-        _Copy(b, copy, max_unrolled).emit(copy.a, copy.b)
-        return REMOVED
 
-    return rewrite(shader, [op.copy_deref], lower)
+def expand_copy(b: Builder, copy: Instr, max_unrolled: int = 32) -> Instr:
+    _Copy(b, copy, max_unrolled).emit(copy.a, copy.b)
+    return REMOVED
 
 
 def count_values(type: Type, limit: int) -> int:

@@ -2,6 +2,7 @@
 
 A pass is `def NAME(shader, *, option: type = default) -> bool`, which says whether it changed the
 shader. An option whose default is None is a number or a switch, taken from `shader.options`.
+A pass with dozens of those takes `**options`, and its module lists them in `OPTIONS`.
 """
 
 from __future__ import annotations
@@ -38,13 +39,16 @@ PASSES: Final = {
     "lower_compute_system_values": "",
     "lower_cooperative_matrix": "",
     "lower_derivatives": "",
+    "lower_explicit_vertex": "",
     "lower_float_controls": "",
     "lower_float_formats": "",
     "lower_transcendentals": "",
     "lower_vector_moves": "",
     "lower_global_vars_to_local": "",
     "lower_matrices": "",
+    "lower_narrow_integers": "",
     "lower_returns": "",
+    "lower_subgroups": "",
     "lower_system_values": "",
     "lower_var_copies": "",
     "lower_variable_initializers": "",
@@ -58,6 +62,7 @@ PASSES: Final = {
     "specialize": "",
     "split_vars": "",
     "vars_to_ssa": "",
+    "zero_initialize_shared_memory": "",
 }
 
 
@@ -73,8 +78,18 @@ def canonical_name(name: str) -> str:
 
 def find_pass(name: str) -> Pass:
     name = canonical_name(name)
-    function: Pass = vars(import_module(f"spinir.passes.{PASSES[name] or name}"))[name]
+    function: Pass = vars(_module_of(name))[name]
     return function
+
+
+def listed_options(name: str) -> list[str]:
+    """Those of a pass that takes `**options`."""
+    options: list[str] = vars(_module_of(name)).get("OPTIONS", [])
+    return options
+
+
+def _module_of(name: str) -> object:
+    return import_module(f"spinir.passes.{PASSES[name] or name}")
 
 
 def run_pass(shader: Shader, function: str | Pass, /, **options: object) -> bool:
@@ -94,7 +109,9 @@ def checked_options(name: str, options: dict[str, object]) -> dict[str, object]:
 
     name = canonical_name(name)
     parameters = list(signature(find_pass(name)).parameters.values())[1:]
-    defaults = {parameter.name: parameter.default for parameter in parameters}
+    defaults = dict.fromkeys(listed_options(name)) or {
+        parameter.name: parameter.default for parameter in parameters
+    }
     checked: dict[str, object] = {}
     for key, value in options.items():
         if key not in defaults:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Final
 
-from spinir.nir import modes, types
+from spinir.nir import modes, op, types
 from spinir.nir.builder import Builder
 from spinir.nir.decorations import Decoration
 from spinir.nir.ir import Instr, Shader, Variable
@@ -76,3 +76,37 @@ def either(
     skipped = otherwise()
     b.pop_if(node)
     return [b.phi([first, second]) for first, second in zip(taken, skipped, strict=True)]
+
+
+Step = Callable[[Instr, list[Instr]], list[Instr]]  # from an index and a state to the next state
+_MOST_UNROLLED: Final = 7
+
+
+def repeat(
+    b: Builder,
+    state: list[Instr],
+    goes_on: Callable[[list[Instr]], Instr],
+    step: Callable[[list[Instr]], list[Instr]],
+) -> list[Instr]:
+    """Build a `while` loop that carries some values, and give them as it leaves them."""
+    loop = b.push_loop()
+    phis = [b.phi([value]) for value in state]
+    b.jump_if(b.inot(goes_on(phis)), op.break_)
+    for phi, value in zip(phis, step(phis), strict=True):
+        phi.add_src(value)
+    b.pop_loop(loop)
+    return phis
+
+
+def count_up(b: Builder, count: Instr, state: list[Instr], step: Step) -> list[Instr]:
+    """Pass a state through `step` for each index below `count`."""
+    if count.is_const and count.imm <= _MOST_UNROLLED:
+        for index in range(count.imm):
+            state = step(b.imm_int(index), state)
+        return state
+    return repeat(
+        b,
+        [b.imm_int(0)] + state,
+        lambda now: b.ult(now[0], count),
+        lambda now: [b.iadd(now[0], b.imm_int(1))] + step(now[0], now[1:]),
+    )[1:]

@@ -1,0 +1,1 @@
+"""Rewriting a shader for a device. `lower` is the way in."""

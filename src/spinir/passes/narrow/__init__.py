@@ -1,0 +1,1 @@
+"""The parts of `lower_narrow_integers`."""
