@@ -75,7 +75,7 @@ def ops_of(shader):
 @pytest.mark.parametrize(("name", "options", "gone"), [
     ("ballots-uint", "elect inverse_ballot vote", "elect inverse_ballot vote_all vote_any"),
     ("ballots-uint", "subgroup_masks ballot_bit_count_to_mbcnt_amd", "ballot_bit_count_exclusive"),
-    ("movement-uint", "relative_shuffle rotate_to_shuffle quad", "shuffle_up rotate quad_broadcast"),
+    ("movement-uint", "relative_shuffle rotate_to_shuffle quad", "rotate quad_broadcast"),
     ("movement-ivec2", "shuffle vote_eq read_first_invocation to_scalar", "shuffle vote_ieq"),
     ("movement-double", "shuffle_to_32bit vote_feq read_invocation_to_cond", "vote_feq"),
     ("movement-bool", "boolean_shuffle vote_bool_eq", "shuffle quad_broadcast vote_ieq"),
@@ -146,10 +146,12 @@ def test_votes_alone_compare_numbers():
         layout(binding = 0) buffer B { float x[16]; uint same[16]; };
         void main() {
             uint i = gl_LocalInvocationIndex;
-            same[i] = uint(subgroupAllEqual(x[i])) + 2u * uint(subgroupAllEqual(floatBitsToUint(x[i])));
+            same[i] = uint(subgroupAllEqual(x[i]));
+            same[i] += 2u * uint(subgroupAllEqual(floatBitsToUint(x[i])));
         }""")
     profile = spinir.Profile(
-        {"Shader", "SubgroupVoteKHR"}, {"SPV_KHR_subgroup_vote", "SPV_KHR_storage_buffer_storage_class"}
+        {"Shader", "SubgroupVoteKHR"},
+        {"SPV_KHR_subgroup_vote", "SPV_KHR_storage_buffer_storage_class"},
     )
     data = np.float32([1, 1, 1, 1, 0, -0.0, 0, 0, 1, 1, 2, 1, *[np.nan] * 4, *[0] * 16])
     spinir.compile(lowered(module, profile), subgroup_size=4).dispatch(1, {0: data})

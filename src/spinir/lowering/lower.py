@@ -8,6 +8,7 @@ from spinir.inspection import survey
 from spinir.interface.check import Checker
 from spinir.limits import Compiling
 from spinir.lowering import features
+from spinir.nir import types
 from spinir.nir.clone import clone_shader
 from spinir.nir.ir import Shader
 from spinir.passes import lower_subgroups
@@ -75,6 +76,18 @@ def _require_support(shader: Shader, written: _Written, profile: Profile) -> Non
         needed, taken = version_text(shader.spirv_version), version_text(profile.spirv_version)
         left.append(f"it needs SPIR-V {needed}, and the device takes up to {taken}")
     if left:
+        left += _narrow_constants(shader, profile)
         what = f"the {shader.stage.name} shader {printable(shader.name)}"
         heading = f"error: {what} cannot be lowered for {profile.name}. What is left:"
         raise Unsupported("\n  ".join([heading, *left]))
+
+
+def _narrow_constants(shader: Shader, profile: Profile) -> list[str]:
+    return [
+        f"note: the host sets constant {constant.spec_id} in {bits} bits, so it keeps that width "
+        "unless `spec` gives its value"
+        for constant in shader.spec_constants
+        for bits in (8, 16)
+        if constant.type.base & types.ANY_INT and constant.type.shape.bits == bits
+        if f"Int{bits}" not in profile.capabilities
+    ]
