@@ -12,6 +12,7 @@ from typing import Final, NamedTuple
 from spinir.backends.prepare import SUBGROUP_OPS
 from spinir.nir import cfg, derefs, ir, modes, op, opcode
 from spinir.nir.builder import Builder
+from spinir.nir.decorations import Decoration
 from spinir.nir.ir import Block, If, Instr, Node, lists_of
 from spinir.nir.rewrite import rewrite
 from spinir.runtime.device import Triple
@@ -46,9 +47,15 @@ def sees_subgroups(program: Program) -> bool:
     return False
 
 
+def fixes_quads(mode: Decoration) -> bool:
+    return mode.name.startswith("DerivativeGroup")
+
+
 def tile_of(program: Program) -> tuple[int, int] | None:
     """The width and height of a subgroup, if it can be a tile that is not simply whole rows."""
     (width, height, _), size = program.workgroup_size, program.subgroup_size
+    if any(map(fixes_quads, program.shader.execution_modes)):
+        return None
     for rows in _TILE_HEIGHTS:
         columns = size // rows
         if 0 < columns < width and width % columns == 0 and height % rows == 0:

@@ -65,7 +65,7 @@ class SanitizingDevice:
         self.on_run = on_run
         self.options = options or Options()
         self.in_place = in_place
-        self.host = host or CpuDevice(threads=1)
+        self.host = host or CpuDevice(threads=1, drafts=False)
         self.progress = progress or Progress()
 
     def subgroup_size(self, wanted: int | None) -> int:

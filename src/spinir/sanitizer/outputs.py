@@ -22,8 +22,8 @@ from spinir.sanitizer.instrument.survey import Access
 
 Key = tuple[Place, int]  # a binding, and an element of its descriptor array
 
-# By the bytes in a float: far more than sums in another order round by, and far less than a term.
-TOLERANCES: Final = {2: 1e-2, 4: 1e-4, 8: 1e-10}
+# By the bits of a float: well above what adding in another order changes.
+TOLERANCES: Final = {16: 2e-2, 32: 1e-4, 64: 1e-10}
 _SAMPLED_FOR_SCALE: Final = 1 << 16
 
 
@@ -54,6 +54,7 @@ class Output:
         self.key = key
         self.data = run.results[key]
         self.writer = writer
+        self._narrowest_sum = run.instrumented.narrowest_sum
         owner = run.bound[key[0]][key[1]].owner
         self._array = owner if isinstance(owner, np.ndarray) else None
         slots = [slot for slot in run.program.slots if slot.place == key[0]]
@@ -95,14 +96,16 @@ class Output:
         firsts: list[tuple[int, tuple[str, str]]] = []
         for field in self._fields():
             ours, theirs = field.of(self.data), field.of(other.data)
-            differs = _differs(ours, theirs, tolerance)
+            usual = TOLERANCES.get(min(8 * ours.itemsize, self._narrowest_sum), 0.0)
+            allowed = usual if tolerance is None else tolerance
+            differs = _differs(ours, theirs, allowed)
             if differs.any():
                 count += int(differs.sum())
                 at = np.unravel_index(differs.argmax(), differs.shape)
                 offset = field.offset + int(np.dot(at, field.strides))
                 firsts.append((offset, (str(ours[at]), str(theirs[at]))))
                 in_order = np.sort(ours, axis=None), np.sort(theirs, axis=None)
-                is_reordering &= not _differs(*in_order, tolerance).any()
+                is_reordering &= not _differs(*in_order, allowed).any()
         if not firsts:
             return None
         offset, values = min(firsts)
@@ -149,11 +152,10 @@ def _along(field: _Field, length: int, stride: int) -> _Field:
     return field._replace(shape=(*field.shape, length), strides=(*field.strides, stride))
 
 
-def _differs(a: NDArray[Any], b: NDArray[Any], tolerance: float | None) -> NDArray[np.bool_]:
+def _differs(a: NDArray[Any], b: NDArray[Any], allowed: float) -> NDArray[np.bool_]:
     """A sum that cancels keeps the error of its terms, so the median sets the least scale."""
     if a.dtype.kind != "f":
         return np.asarray(a != b)
-    allowed = TOLERANCES[a.itemsize] if tolerance is None else tolerance
     with np.errstate(all="ignore"):
         differs = np.asarray((a != b) & ~(np.isnan(a) & np.isnan(b)))
         x, y = a[differs].astype(np.float64), b[differs].astype(np.float64)

@@ -179,7 +179,7 @@ class LogReader:
 
     def _use(self, check: UseCheck, hit: _Hit) -> Report:
         number, detail = divmod(hit.values[0], 1 << DETAIL_BITS)
-        use = Mark(check.instr, f"it {check.use} by {self._who(hit.workgroup, hit.invocation)}")
+        use = Mark(check.instr, f"used by {self._who(hit.workgroup, hit.invocation)}")
         if not number:
             message = f"a value that was never written {check.use}"
             return Report(checks.UNINITIALIZED_READ, "", message, [use])

@@ -32,6 +32,12 @@ def check_finite(frame: Frame, instr: Instr) -> None:
             frame.report(FloatCheck(instr, len(logged)), b.b2i32(is_nan), *logged)
 
 
+def narrowest_sum(instrs: list[Instr]) -> int:
+    """The bits of the narrowest floats that are added, whose rounding shows in any wider result."""
+    sums = [i for i in instrs if i.op in (op.fadd, op.ffma) or i.attr("reduction_op") == "fadd"]
+    return min([instr.shape.bits for instr in sums], default=64)
+
+
 def _float_sources(instr: Instr) -> list[Instr] | None:
     """None if it can make no NaN or infinity."""
     kind = instr.op

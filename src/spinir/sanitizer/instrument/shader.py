@@ -14,11 +14,11 @@ from spinir.passes.lower_matrices import lower_matrices
 from spinir.passes.lower_subgroups import lower_to_primitives
 from spinir.passes.vars_to_ssa import vars_to_ssa
 from spinir.runtime.program import Place, Program, place_of
-from spinir.sanitizer.arrangement import Arrangement, Placement
+from spinir.sanitizer.arrangement import Arrangement, Placement, fixes_quads
 from spinir.sanitizer.checks import BarrierCheck, Check, Origin
 from spinir.sanitizer.instrument.bounds import Bounds
 from spinir.sanitizer.instrument.clocks import DEVICE, WORKGROUP, reach_of
-from spinir.sanitizer.instrument.floats import check_finite
+from spinir.sanitizer.instrument.floats import check_finite, narrowest_sum
 from spinir.sanitizer.instrument.frame import Frame
 from spinir.sanitizer.instrument.races import Races
 from spinir.sanitizer.instrument.survey import Access, Authored, Memory, Overlap, Survey
@@ -40,6 +40,7 @@ class Instrumented:
     checks: list[Check]
     origins: list[Origin]
     memories: list[Memory]
+    narrowest_sum: int  # the bits of the narrowest floats that it adds
     tables: dict[Place, Place]  # with a row for each buffer of the second place
     shadows: dict[Place, tuple[Memory, int]]  # with so many bytes for each cell of a memory
     published: dict[
@@ -51,21 +52,21 @@ def instrument(program: Program, overlaps: tuple[Overlap, ...], options: Options
     """It uses the program up."""
     shader, authored = program.shader, Authored(program)
     prepare(program)
-    # The device will prepare it again, and must not shuffle the ids a second time.
-    shader.execution_modes = [m for m in shader.execution_modes if "DerivativeGroup" not in m.name]
     placement = Placement(program, options.arrangement)
     placement.rewrite_ids()
+    # The device will prepare it again, and must not shuffle the ids a second time.
+    shader.execution_modes = [mode for mode in shader.execution_modes if not fixes_quads(mode)]
     lower_to_primitives(shader, program.subgroup_size)
     marks = mark_private_reads(shader.main, authored)
     vars_to_ssa(shader)
     lower_matrices(shader)
 
     survey = Survey(program, authored, overlaps)
-    b, body = Builder(shader, shader.main), shader.main.body
+    b = Builder(shader, shader.main)
     shader.main.body = []
     b.begin(shader.main.body)
     walk = _Walk(Frame(b, program), survey, marks, options)
-    walk.visit(body)
+    walk.visit(survey.body)
     walk.taints.close_phis()
 
     clocks = walk.races.clocks
@@ -75,6 +76,7 @@ def instrument(program: Program, overlaps: tuple[Overlap, ...], options: Options
         walk.frame.checks,
         walk.taints.origins,
         survey.memories,
+        narrowest_sum(survey.instrs),
         {place_of(table): place for place, table in walk.bounds.tables.items()},
         {
             place_of(shadow): (memory, shadow.type.members[0].type.stride)
@@ -106,11 +108,14 @@ class _Walk:
         b = self.b
         for node in nodes:
             if isinstance(node, Block):
-                for instr in node.instrs:
+                phis = node.phis
+                b.instrs += phis
+                self.taints.phis(phis)
+                for instr in node.instrs[len(phis) :]:
                     b.take_source(instr)
                     self._instr(instr)
             elif isinstance(node, If):
-                self.taints.use(node.condition, [node.condition], "decides a branch")
+                self.taints.branch(node)
                 branch = b.push_if(node.condition)
                 self.visit(node.then_list)
                 b.push_else(branch)

@@ -133,6 +133,7 @@ class Survey:
         self.program = program
         self.authored = authored
         self.addressing = Addressing()
+        self.body = program.shader.main.body
         self.instrs = cfg.instructions(program.shader.main)
         self.accesses: dict[Instr, Access] = {}
         self._memories: dict[object, Memory] = {}

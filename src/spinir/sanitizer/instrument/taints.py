@@ -11,7 +11,7 @@ from __future__ import annotations
 from typing import Final
 
 from spinir.nir import cfg, derefs, evaluate, modes, op, opcode, types
-from spinir.nir.ir import Function, Instr, Variable
+from spinir.nir.ir import Block, Function, If, Instr, Node, Variable, block_at, lists_of
 from spinir.sanitizer import checks, names
 from spinir.sanitizer.checks import Origin, UseCheck
 from spinir.sanitizer.instrument import undefined
@@ -60,6 +60,10 @@ class Taints:
         self._taints: dict[Instr, Instr] = {}
         self._shadows = {m: self._shadow(m) for m in survey.memories if _has_shadow(m.accesses[0])}
         self._clean = {n: self.b.imm_ints([0] * n) for n in (1, *types.VECTOR_SIZES)}
+        self._phis: dict[Instr, Instr] = {}  # the phi of taints for each phi of values
+        self._selects: set[If] = set()
+        self._selectors: dict[Instr, Instr] = {}  # the condition for each phi after a select
+        self._find_selects(survey.body)
         self._states = dict.fromkeys(survey.instrs, _CLEAN)
         changed = True
         while changed:
@@ -68,6 +72,21 @@ class Taints:
                 state = self._state(instr)
                 changed |= state != self._states[instr]
                 self._states[instr] = state
+
+    def _find_selects(self, nodes: list[Node]) -> bool:
+        """Note each `if` that only chooses between values, and say if these nodes do no more."""
+        is_pure = True
+        for position, node in enumerate(nodes):
+            if isinstance(node, Block):
+                is_pure &= all(map(_has_no_effect, node.instrs))
+                continue
+            arms = [self._find_selects(each) for each in lists_of(node)]
+            if isinstance(node, If) and all(arms):
+                self._selects.add(node)
+                self._selectors |= dict.fromkeys(block_at(nodes, position + 1).phis, node.condition)
+            else:
+                is_pure = False
+        return is_pure
 
     def _state(self, instr: Instr) -> int:
         """The worst that can be said of a value, given what is known of its sources."""
@@ -78,7 +97,8 @@ class Taints:
             return _CLEAN
         if access is not None:
             return _TAINTED if _has_shadow(access) else _CLEAN
-        worst = max([self._states[source] for source in instr.srcs], default=_CLEAN)
+        sources = instr.srcs + ([self._selectors[instr]] if instr in self._selectors else [])
+        worst = max([self._states[source] for source in sources], default=_CLEAN)
         if instr in self._marks:
             return min(worst, _TAINTED)
         return max(worst, _TAINTED) if kind in _SHUFFLES or self._rules(instr) else worst
@@ -103,7 +123,7 @@ class Taints:
 
     # Uses
 
-    def use(self, instr: Instr, values: list[Instr], use: str) -> None:
+    def _use(self, instr: Instr, values: list[Instr], use: str) -> None:
         b, frame = self.b, self.frame
         taints = [part for v in values if v in self._taints for part in b.channels(self._taints[v])]
         if taints:
@@ -111,14 +131,18 @@ class Taints:
             with frame.only_if(b.ine(taint, frame.zero)):
                 frame.report(UseCheck(instr, use), taint)
 
+    def branch(self, node: If) -> None:
+        if node not in self._selects:
+            self._use(node.condition, [node.condition], "decides a branch")
+
     def access(self, access: Access) -> None:
         instr = access.instr
         if access.is_users:
-            self.use(instr, access.inputs, "is used in an address")
+            self._use(instr, access.inputs, "is used in an address")
         if _has_shadow(access):
             self._shadow_access(access)
         elif access.is_users:
-            self.use(instr, instr.srcs[1:], f"is written to {names.of_access(access)}")
+            self._use(instr, instr.srcs[1:], f"is written to {names.of_access(access)}")
 
     # Memory
 
@@ -174,7 +198,7 @@ class Taints:
     # Values
 
     def follow(self, instr: Instr) -> None:
-        """Add the taint of an instruction that is no access."""
+        """Add the taint of an instruction that is no access or phi."""
         if self._states[instr] == _CLEAN:
             return
         b, taint = self.b, self._propagated(instr)
@@ -193,18 +217,24 @@ class Taints:
             taint = b.alu(op.bcsel, [is_new, own, taint])
         self._taints[instr] = taint
 
+    def phis(self, phis: list[Instr]) -> None:
+        """Add the taints of all the phis of a block."""
+        tainted = [phi for phi in phis if self._states[phi] != _CLEAN]
+        for phi in tainted:
+            self._taints[phi] = self._phis[phi] = self.b.phi([self._of(phi)])
+        for phi in tainted:
+            if self._selectors.get(phi) in self._taints:
+                self._taints[phi] = self._worst([self._of(phi), self._of(self._selectors[phi])])
+
     def close_phis(self) -> None:
         """Call this last, when the taints that come round a loop are known."""
-        for instr, taint in self._taints.items():
-            if instr.op is op.phi:
-                taint.set_srcs([self._of(source) for source in instr.srcs])
+        for phi, taint in self._phis.items():
+            taint.set_srcs([self._of(source) for source in phi.srcs])
 
     def _propagated(self, instr: Instr) -> Instr:
         b, kind, count = self.b, instr.op, instr.shape.components
         if kind is op.undefined:
             return b.imm_ints([_UNWRITTEN] * count)
-        if kind is op.phi:
-            return b.phi([self._clean[count]])
         if not any(source in self._taints for source in instr.srcs):
             return self._clean[count]
         taints = [self._of(source) for source in instr.srcs]
@@ -240,6 +270,13 @@ class Taints:
         for source, taint in zip(instr.srcs, taints, strict=True):
             result = b.bcsel(b.iand(b.ieq(source, absorbing), b.ieq(taint, clean)), clean, result)
         return result
+
+
+def _has_no_effect(instr: Instr) -> bool:
+    kind = instr.op
+    if kind.kind == opcode.INTRINSIC:
+        return kind.traits & (opcode.REMOVABLE | opcode.CONVERGENT) == opcode.REMOVABLE
+    return kind.kind != opcode.JUMP
 
 
 def _has_shadow(access: Access) -> bool:
