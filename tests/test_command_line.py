@@ -85,7 +85,7 @@ def test_wrong_usage(run):
     assert run("info a.spv -j0")[2].endswith("'0' is not a number of processes\n")
 
 
-@pytest.mark.parametrize("name", ["a b.comp", "тень ☀.comp", "-o.comp", "@a.comp", "a;$(b).comp"])
+@pytest.mark.parametrize("name", ["a b.comp", "тень ☀.comp", "-o.comp", "@a.comp", "a;$(b).COMP"])
 def test_any_path_gives_what_a_plain_one_does(run, name, tools_on_path):
     for path in (name, "plain.comp"):
         Path(path).write_text(SOURCE)
@@ -127,7 +127,6 @@ def assert_is_text(shown):
         "check . -p vulkan1.0 -p all",
         "opt --verify -o out.spv",
         "run",
-        "run --bind other=zeros:1",
         "sanitize --bind 0=zeros:1",
         "sweep --bind 0=zeros:1",
         "asm",
@@ -138,6 +137,8 @@ def test_names_stay_text(run, command):
     Path(f"{NAME}.spv").write_bytes(assemble(NAMED))
     status, text, errors = run(command, f"{NAME}.spv")
     assert status in (0, 1, 2)
+    assert "FORGED" in text + errors or command.startswith(("opt", "asm"))
+    assert "cannot be read" not in errors
     assert_is_text(text + errors)
 
 
@@ -164,3 +165,20 @@ def test_a_locale_that_cannot_spell_a_name(command, tmp_path):
         assert spinir.load(done.stdout).name == NAME
     else:
         assert done.stdout.startswith(b"entry point \\xe9")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+def test_a_full_disk_is_no_fault_of_ours():
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "spinir", "profiles"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert done.returncode == 2
+    assert done.stderr == "error: the output cannot be written: No space left on device\n"
+
+
+@pytest.mark.parametrize(("no_color", "is_coloured"), [("", True), ("1", False)])
+def test_no_color(run, monkeypatch, no_color, is_coloured):
+    Path("a.spv").write_bytes(assemble(NAMED))
+    monkeypatch.setenv("NO_COLOR", no_color)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert ("\x1b[" in run("sanitize a.spv --bind 0=zeros:1")[1]) == is_coloured

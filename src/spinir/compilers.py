@@ -138,7 +138,7 @@ class _Job:
     ) -> None:
         self.path = _not_an_option(path)
         self.folder = folder
-        with open(os.path.join(folder or "", path), encoding="utf-8", errors="replace") as file:
+        with open(os.path.join(folder or "", path), encoding="utf-8-sig", errors="replace") as file:
             self.text = file.read()
         suffixes = os.path.basename(path).lower().split(".")[1:][::-1][:2]
         self.language = next((_LANGUAGES[s] for s in suffixes if s in _LANGUAGES), "GLSL")
@@ -157,7 +157,7 @@ class _Job:
             for suffix in suffixes:
                 if suffix in _STAGE_OF_SUFFIX:
                     return _STAGE_OF_SUFFIX[suffix]
-            pragma = re.search(r"^[ \t]*#[ \t]*pragma +shader_stage *\( *(\w+)", self.text, re.M)
+            pragma = re.search(r"^[ \t]*#\s*pragma\s+shader_stage\s*\(\s*(\w+)", self.text, re.M)
             if pragma is not None:
                 given = pragma[1].replace("tesscontrol", "tesc").replace("tesseval", "tese")
             elif re.search("numthreads|local_size_x", self.text):
@@ -230,6 +230,11 @@ class _Job:
                     return normalized(file.read())
         log = done.stdout.decode("utf-8", "replace").expandtabs().splitlines()
         lines = [f"  {printable(line.rstrip())}" for line in log if line.strip()]
+        if any("'\ufffd' : unexpected token" in line for line in log):
+            lines.append(
+                "  note: that is a character outside ASCII, such as a no-break space, or the "
+                "byte-order mark of an included file"
+            )
         if done.returncode < 0:
             lines.append(f"  (it was ended by signal {-done.returncode})")
         raise InvalidShader("\n".join([f"error: {self.compiler} could not compile it:", *lines]))
@@ -257,7 +262,7 @@ class _Job:
         return _STAGES[self.stage]
 
     def _marks_entry_points(self) -> bool:
-        return "[shader(" in self.text.replace(" ", "")
+        return "[shader(" in "".join(self.text.split())
 
     def _glslang_arguments(self) -> list[str]:
         arguments = ["-V", "-g", "--quiet", "--amb", "--aml", "-S", self._stage_names()[0]]

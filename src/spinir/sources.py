@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import final
+from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
@@ -20,6 +20,8 @@ Includes = Path | Sequence[Path]
 Spec = (
     Mapping[int, int | float] | Mapping[str, int | float] | Mapping[int | str, int | float] | None
 )
+
+_UTF_16: Final = (b"\xff\xfe", b"\xfe\xff")  # how a file starts that PowerShell's `>` has written
 
 
 @final
@@ -101,6 +103,8 @@ def read_contents(
             return found
         found.made_with = (defines, spirv_version)
         if not _read_text(found, data, spirv_version):
+            if data.startswith(_UTF_16):
+                raise InvalidShader("error: the file is UTF-16; save it as UTF-8")
             found.spirv = _compile(path, entry, stage, defines, include, spirv_version)
     except Error as error:
         raise found.explain(error) from None
@@ -119,11 +123,13 @@ def needs_compiler(data: bytes) -> bool:
 
 
 def _decoded(data: bytes) -> str:
+    if data.startswith(_UTF_16):
+        return data.decode("utf-16", "replace")
     return data.decode("utf-8-sig", "surrogateescape")
 
 
 def read_file(path: str) -> bytes:
-    if "\n" in path or "\0" in path:
+    if "\0" in path or ("\n" in path and not os.path.exists(path)):
         raise Error("a str names a file; to pass a shader's text, give it as bytes")
     try:
         with open(path, "rb") as file:
@@ -133,9 +139,7 @@ def read_file(path: str) -> bytes:
 
 
 def _is_damaged_binary(data: bytes) -> bool:
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise InvalidShader("error: the file is UTF-16; save it as UTF-8")
-    return len(data) < 4 or b"\0" in data[:20]
+    return len(data) < 4 or (b"\0" in data[:20] and not data.startswith(_UTF_16))
 
 
 def _read_text(found: Source, data: bytes, spirv_version: str | None) -> bool:

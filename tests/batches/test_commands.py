@@ -58,11 +58,11 @@ def test_nothing_depends_on_jobs(spinir, command):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_fault_of_ours_costs_one_file(spinir, command, monkeypatch):
-    def read_source(path, *options):
+    def read_file(path):
         assert not path.endswith("020.spv")
-        return sources.read_source(path, *options)
+        return sources.read_file(path)
 
-    monkeypatch.setattr("spinir.batching.batch.read_source", read_source)
+    monkeypatch.setattr("spinir.batching.batch.read_file", read_file)
     status, _, errors, _ = spinir(f"{command} shaders -j1")
     assert status == 3
     assert "shaders/020.spv: Traceback" in errors
@@ -81,6 +81,15 @@ def test_an_output_that_cannot_be_written_costs_one_file(spinir):
     status, _, errors, _ = spinir("opt shaders -o to")
     assert (status, len(os.listdir("to"))) == (2, 39)
     assert "\nto/005.spv: cannot be written" in errors
+
+
+@pytest.mark.parametrize("command", ["info", "opt -o out"])
+def test_a_folder_without_shaders_is_one_bad_file(spinir, command):
+    Path("empty").mkdir()
+    Path("empty/._a.spv").write_bytes(b"what macOS keeps beside a.spv")
+    status, _, errors, _ = spinir(f"{command} empty/ shaders/000.spv")
+    assert (status, errors.splitlines()[0]) == (2, "empty/: the folder holds no shaders")
+    assert errors.splitlines()[1].startswith("2 files: 1 ")
 
 
 def test_no_output_replaces_another_input(spinir):

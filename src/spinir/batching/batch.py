@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from spinir.batching import schedule
 from spinir.batching.files import OWN_SUFFIXES, shaders_in
 from spinir.batching.outcome import Outcome, Value
-from spinir.errors import Error
+from spinir.errors import Error, printable
 from spinir.nir import ir
 from spinir.profiles import resolve
 from spinir.sources import (
@@ -80,7 +80,7 @@ class Reading:
         if not isinstance(item, str):
             return item
         try:
-            data = read_file(item)
+            data = _contents(item)
             return (
                 read_contents(item, data, *self._options) if needs_compiler(data) else (item, data)
             )
@@ -91,9 +91,20 @@ class Reading:
         """An item, packed or not."""
         if isinstance(item, Error):
             raise item
+        if isinstance(item, str):
+            item = item, _contents(item)
         if isinstance(item, tuple):
             return read_contents(item[0], item[1], *self._options)
         return read_source(item, *self._options)
+
+
+def _contents(path: str) -> bytes:
+    try:
+        return read_file(path)
+    except Error:
+        if os.path.isdir(path) and os.access(path, os.R_OK):
+            raise Error(f"{printable(path)}: the folder holds no shaders") from None
+        raise
 
 
 def outcomes(

@@ -3,13 +3,11 @@
 import os
 from collections.abc import Callable
 
-from spinir.errors import Error, printable
-
 OWN_SUFFIXES = (".spv", ".spvasm", ".nir")
 
 
 def shaders_in(path: str) -> list[str]:
-    return files_in(path, _is_shader, "shaders")
+    return files_in(path, _is_shader)
 
 
 def _is_shader(name: str) -> bool:
@@ -20,10 +18,10 @@ def _is_shader(name: str) -> bool:
     return is_high_level(name)
 
 
-def files_in(path: str, is_wanted: Callable[[str], bool], what: str) -> list[str]:
+def files_in(path: str, is_wanted: Callable[[str], bool]) -> list[str]:
     """The wanted files under a folder, in order of name, or else the path itself.
 
-    A folder that cannot be listed is among them, so that it is reported and not passed over.
+    A folder that cannot be listed, or that holds none, stands for itself, so that it is reported.
     """
     if path == "-" or not os.path.isdir(path):
         return [path]
@@ -32,6 +30,4 @@ def files_in(path: str, is_wanted: Callable[[str], bool], what: str) -> list[str
         # macOS leaves a `._NAME` of its own beside each file in an archive or on a shared disk.
         wanted = [name for name in names if is_wanted(name) and not name.startswith("._")]
         found.extend([os.path.join(folder, name) for name in wanted])
-    if not found:
-        raise Error(f"{printable(path)}: the folder holds no {what}")
-    return sorted(found)
+    return sorted(found) or [path]

@@ -8,6 +8,7 @@ examples:
 
 import argparse
 import json
+import os
 import textwrap
 from collections import Counter
 from contextlib import closing
@@ -40,7 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    files = [file for path in arguments.paths for file in files_in(path, _is_script, "tests")]
+    files = [file for path in arguments.paths for file in files_in(path, _is_script)]
+    for folder in filter(os.path.isdir, files):
+        raise Error(f"{printable(folder)}: the folder holds no tests")
     work = partial(
         run_script,
         device=arguments.device,

@@ -20,7 +20,7 @@ def places(paths: list[str], output: str, suffix: str) -> dict[str, str]:
     for path in paths:
         earlier = _earlier_outputs(path, output)
         for file in shaders_in(path):
-            name = os.path.basename(file) if file == path else file[len(path) :].lstrip(os.sep)
+            name = file[len(path) :].lstrip(os.sep) or os.path.basename(os.path.normpath(file))
             if name.startswith(earlier) and file != path:
                 continue
             stem, old = os.path.splitext(name)

@@ -1,9 +1,11 @@
 """How a command ends."""
 
+import errno
 import io
 import os
 import sys
 from collections.abc import Callable
+from typing import TextIO
 
 from spinir.errors import Error
 
@@ -31,13 +33,21 @@ def guarded(command: Callable[[], int]) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
-        # Python flushes once more as it exits, and would complain.
-        for stream in (sys.stdout, sys.stderr):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        _discard(sys.stdout, sys.stderr)
         return _PIPE_CLOSED
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            _discard(sys.stdout)
+            print(f"error: the output cannot be written: {error.strerror}", file=sys.stderr)
+            return BAD_INPUT
         import traceback
 
         traceback.print_exc()
         print(APOLOGY, file=sys.stderr)
         return OUR_FAULT
+
+
+def _discard(*streams: TextIO) -> None:
+    """Python flushes them once more as it exits, and would complain."""
+    for stream in streams:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

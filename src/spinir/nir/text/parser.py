@@ -26,7 +26,7 @@ _FIRST_WORDS: Final = ("decl_", "impl ", "loop {", "loop [", "block b", "@", "co
 
 def looks_like_nir(text: str) -> bool:
     """Whether the first line that says anything is NIR, and not SPIR-V assembly or GLSL."""
-    start = 1 if text.startswith("\ufeff") else 0
+    text, start = text.removeprefix("\ufeff").replace("\r", "\n"), 0
     while start < len(text):
         end = text.find("\n", start) + 1 or len(text)
         line = " ".join(text[start : min(end, start + 1000)].split())

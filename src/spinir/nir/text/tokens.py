@@ -11,7 +11,7 @@ END: Final = ""  # the token after the last
 _LONGEST_NUMBER: Final = 400
 _WIDEST_EXCERPT: Final = 100
 
-_TOKEN: Final = r"""(?ax) [ \t]*+ (?://[^\n]*+)? (
+_TOKEN: Final = r"""(?ax) [ \t\xa0]*+ (?://[^\n]*+)? (
     %\w++
   | \$? (?: [A-Za-z_]\w*+ | "(?:[^"\\\n]|\\.)*+"? ) (?:\#\d++)?
   | [$\#]\d++
