@@ -9,6 +9,7 @@ from spinir.backends.vulkan.api import Handle, check, driver_errors, vk
 from spinir.backends.vulkan.features import Features, Properties
 from spinir.errors import DeviceError, Timeout, printable
 from spinir.profiles.device import Device, Facts
+from spinir.profiles.minimums import UNLESS_PORTABILITY_SUBSET
 
 CHOICE_VARIABLE = "SPINIR_VULKAN_DEVICE"
 
@@ -86,6 +87,8 @@ class Driver:
         properties = Properties(self.physical, "subgroupSizeControl" in features.offers)
         facts = Facts()
         facts.offers, facts.limits = features.offers | properties.offers, properties.limits
+        if "VK_KHR_portability_subset" not in facts.offers:
+            facts.offers.update(UNLESS_PORTABILITY_SUBSET.split())
         self.offers, self.limits = facts.offers, facts.limits
         self.profile = Device(facts).profile(self.name)
         self.tick_seconds = properties.tick_seconds
