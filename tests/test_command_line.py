@@ -85,6 +85,11 @@ def test_wrong_usage(run):
     assert run("info a.spv -j0")[2].endswith("'0' is not a number of processes\n")
 
 
+def test_passes_as_json(run):
+    (entry,) = json.loads(run("passes optimize --json")[1])
+    assert (entry["name"], entry["options"]["executable"]) == ("optimize", "False")
+
+
 @pytest.mark.parametrize("name", ["a b.comp", "тень ☀.comp", "-o.comp", "@a.comp", "a;$(b).COMP"])
 def test_any_path_gives_what_a_plain_one_does(run, name, tools_on_path):
     for path in (name, "plain.comp"):

@@ -1,5 +1,6 @@
 """Batches on a Dask cluster on loopback, whose workers stand in a folder without our files."""
 
+import itertools
 import logging
 import os
 import socket
@@ -15,21 +16,25 @@ from support.batches import dies_once, fails_on, fill, plain, text
 distributed = pytest.importorskip("distributed")
 
 
+def local_cluster(workers, folder):
+    return distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        dashboard_address=None,
+        local_directory=folder,
+        silence_logs=logging.CRITICAL,
+    )
+
+
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     import dask
 
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 1}),
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            dashboard_address=None,
-            local_directory=tmp_path_factory.mktemp("dask"),
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
+        local_cluster(2, tmp_path_factory.mktemp("dask")) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
@@ -51,7 +56,7 @@ def files(client, tmp_path, monkeypatch):
         "nir -O -p phone.json",
         "info --json",
         "check -p phone.json -p vulkan1.0",
-        "opt -o out --json",
+        "opt -o out -p phone.json --json",
     ],
 )
 def test_commands_need_no_shared_disk(client, files, command, capsys, tools_on_path):
@@ -90,3 +95,20 @@ def test_no_scheduler(files, capsys, monkeypatch):
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         assert main(["info", "shaders", "--scheduler", address]) == 2
     assert capsys.readouterr().err.startswith(f"error: no Dask scheduler answers at {address}")
+
+
+def test_a_lost_scheduler_ends_the_batch(tmp_path, monkeypatch):
+    monkeypatch.setattr("spinir.batching.executors._PATIENCE_SECONDS", 0.1)
+    files = fill(tmp_path / "shaders", 30)
+    with (
+        local_cluster(1, tmp_path) as cluster,
+        distributed.Client(cluster.scheduler_address, timeout=2, set_as_default=False) as client,
+    ):
+        outcomes = spinir.batch(
+            text, itertools.cycle(files), executor=client.get_executor(pure=False)
+        )
+        assert next(outcomes).value == text(files[0])
+        cluster.close()
+        with pytest.raises(spinir.Error, match="the workers cannot run the batch"):
+            for outcome in outcomes:
+                assert not isinstance(outcome.error, spinir.Crash)

@@ -13,6 +13,7 @@ from spinir.batching.schedule import Ticket
 from spinir.errors import Error, printable
 
 _CONNECT_SECONDS = 10
+_PATIENCE_SECONDS = 2.0  # before asking whether an executor still takes work
 
 
 class ExecutorFailed(Error):
@@ -34,16 +35,13 @@ class Borrowed:
 
     def submit(self, chunk: Chunk) -> Ticket:
         packed = list(self._packers.map(self._pack, chunk))
-        try:
-            # In one object, so that Dask does not search the items for keys of its own.
-            future = self._executor.submit(partial(attempt_all, self._work, packed))
-        except Exception as error:
-            raise _failed(error) from error
+        future = self._start(packed)
         self._futures.add(future)
         return partial(self._finish, future)
 
     def run_alone(self, item: object) -> Done:
-        wait([future for future in self._futures if not future.cancelled()])
+        for future in self._futures:
+            self._await(future)
         try:
             return self.submit([item])()
         except Crash:
@@ -55,14 +53,27 @@ class Borrowed:
             future.cancel()
         self._packers.shutdown(cancel_futures=True)
 
+    def _start(self, chunk: Chunk) -> Future[Done]:
+        try:
+            # In one object, so that Dask does not search the items for keys of its own.
+            return self._executor.submit(partial(attempt_all, self._work, chunk))
+        except Exception as error:
+            self._futures.clear()  # it could not cancel them either
+            raise _failed(error) from error
+
+    def _await(self, future: Future[Done]) -> None:
+        """A Dask client that loses its scheduler leaves futures open, but refuses new work."""
+        while not future.done():
+            if wait([future], _PATIENCE_SECONDS).not_done:
+                self._start([])
+
     def _finish(self, future: Future[Done]) -> Done:
+        self._await(future)
+        self._futures.discard(future)
         try:
             return future.result()
         except Exception as error:
             raise Crash(f"its worker failed with {error!r}") from error
-        finally:
-            if future.done():
-                self._futures.discard(future)
 
     def _check_executor(self) -> None:
         """If even an empty chunk fails, no item is to blame."""

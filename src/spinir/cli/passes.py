@@ -7,6 +7,7 @@ examples:
 
 import argparse
 import ast
+import json
 import textwrap
 from importlib import resources
 
@@ -16,17 +17,29 @@ from spinir.passes.registry import PASSES, canonical_name, listed_options
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("names", nargs="*", metavar="PASS", help="say all about these passes")
+    parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    entries = []
     for name in [canonical_name(name) for name in arguments.names] or sorted(PASSES):
         module, function = _definition(name)
         text = ast.get_docstring(function) or ast.get_docstring(module) or ""
-        print(name)
-        print(textwrap.indent(text if arguments.names else text.partition("\n\n")[0], "    "))
-        if options := _options(function):
-            print(textwrap.fill(options, 100, initial_indent="    ", subsequent_indent="      "))
+        options = _options(function)
+        entries.append({"name": name, "description": text, "options": options})
+        if not arguments.json:
+            _show(name, text if arguments.names else text.partition("\n\n")[0], options)
+    if arguments.json:
+        print(json.dumps(entries, indent=2))
     return status.FINE
+
+
+def _show(name: str, text: str, options: dict[str, str]) -> None:
+    print(name)
+    print(textwrap.indent(text, "    "))
+    if options:
+        line = "options: " + ", ".join([f"{key}={default}" for key, default in options.items()])
+        print(textwrap.fill(line, 100, initial_indent="    ", subsequent_indent="      "))
 
 
 def _definition(name: str) -> tuple[ast.Module, ast.FunctionDef]:
@@ -37,14 +50,10 @@ def _definition(name: str) -> tuple[ast.Module, ast.FunctionDef]:
     return module, next(function for function in functions if function.name == name)
 
 
-def _options(function: ast.FunctionDef) -> str:
-    options = [
-        f"{argument.arg}={ast.unparse(default)}"
-        for argument, default in zip(
-            function.args.kwonlyargs, function.args.kw_defaults, strict=True
-        )
-        if default is not None
-    ]
+def _options(function: ast.FunctionDef) -> dict[str, str]:
+    """Each one's default, as the source spells it."""
+    pairs = zip(function.args.kwonlyargs, function.args.kw_defaults, strict=True)
+    options = {name.arg: ast.unparse(default) for name, default in pairs if default is not None}
     if function.args.kwarg:
-        options += [f"{name}=None" for name in listed_options(function.name)]
-    return f"options: {', '.join(options)}" if options else ""
+        options |= dict.fromkeys(listed_options(function.name), "None")
+    return options
