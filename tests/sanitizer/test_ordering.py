@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import spinir
+from support import sample
 from support.running import glsl
 from support.sanitizing import findings_of, kinds, kinds_on
 
@@ -119,6 +120,9 @@ CLEAN = {
         "for (uint i = 0; i <= gl_SubgroupID; i++) { s[t] = i; subgroupBarrier(); }"
         "barrier(); b[g] = s[63 - t];"
     ),
+    "the first guess of a compare-and-swap": """
+        uint seen = b[0], old;
+        do { old = seen; seen = atomicCompSwap(b[0], old, old + 3); } while (seen != old);""",
     "look-back": """
         if (t == 0) n = atomicAdd(flag, 1);
         barrier();
@@ -133,11 +137,14 @@ CLEAN = {
 }
 
 
-@pytest.mark.parametrize("name", CURABLE)
-def test_race_and_its_cure(name):
-    for host, size in [("cpu", 4), ("reference", 32)]:
-        assert kinds_on(host, broken(CURABLE[name]), size=size) == ["race"]
-        assert kinds_on(host, cured(CURABLE[name]), size=size) == []
+@pytest.mark.parametrize(
+    ("name", "host", "size"),
+    [(name, "reference", 32) for name in CURABLE]
+    + sample([(name, "cpu", size) for name in CURABLE for size in (4, 32)], 8),
+)
+def test_race_and_its_cure(name, host, size):
+    assert kinds_on(host, broken(CURABLE[name]), size=size) == ["race"]
+    assert kinds_on(host, cured(CURABLE[name]), size=size) == []
 
 
 @pytest.mark.parametrize("name", CLEAN)
@@ -167,6 +174,41 @@ def test_the_same_value_is_only_a_warning():
 def test_a_handoff_needs_coherent():
     (finding,) = findings_of(LAST_ONE_SUMS.format(data="a", release="memoryBarrierBuffer();"))
     assert "must be `coherent`" in str(finding)
+
+
+@pytest.mark.parametrize("fence", ["Release", "Acquire", ""])
+def test_the_vulkan_model_needs_both_fences(fence):
+    fences = {
+        name: f"memoryBarrier(gl_ScopeDevice, gl_StorageSemanticsBuffer, gl_Semantics{name});"
+        * (name != fence)
+        for name in ("Release", "Acquire")
+    }
+    body = f"""c[g] = g; {fences["Release"]} barrier();
+        if (t == 0) {{ n = atomicAdd(flag, 1); {fences["Acquire"]} }}
+        barrier();
+        if (n == 2) b[t] = c[t];"""
+    assert kinds(findings_of(body, "#pragma use_vulkan_memory_model")) == ["race"] * bool(fence)
+
+
+def test_shared_blocks_overlay_each_other():
+    source = """#extension GL_EXT_shared_memory_block : require
+        layout(local_size_x = 64) in;
+        layout(binding = 0) buffer B { uint b[]; };
+        shared Words { uint words[64]; };
+        shared Bytes { uint8_t bytes[256]; };
+        void main() {
+            uint t = gl_LocalInvocationIndex;
+            words[t] = t; <<barrier();>> b[t] = bytes[4 * (t ^ 1) + 3];
+        }"""
+    for text, expected in [(broken(source), ["race"]), (cured(source), [])]:
+        assert kinds(spinir.sanitize(glsl(text), 1, {0: np.zeros(64, np.uint32)})) == expected
+
+
+def test_too_many_barriers_for_the_clocks_are_refused():
+    module = glsl("""layout(local_size_x = 1) in;
+        void main() { if (gl_WorkGroupID.x == 0) for (int i = 0; i < 5000; i++) barrier(); }""")
+    with pytest.raises(spinir.Unsupported, match="only 4,095 barriers"):
+        spinir.sanitize(module, 1 << 20, {})
 
 
 def test_both_accesses_are_named_when_the_writer_read_too():

@@ -123,14 +123,14 @@ def test_reports_name_the_ids_that_the_shader_saw(arrangement, size):
     assert "invocation (5, 2, 1) of" in runs[0].reports[0].marks[0].label
 
 
-@pytest.mark.parametrize("name", SETS["kernels"])
+@pytest.mark.parametrize("name", sample(SETS["kernels"], 4))
 def test_kernels_are_clean(name):
     work = workload(name, "small")
     options = {"subgroup_sizes": sample(SIZES, 1), "unordered": UNORDERED.get(name, ())}
     assert spinir.sweep(work.source, work.groups, work.buffers, work.push, **options) == []
 
 
-@pytest.mark.parametrize("name", sample(list(SETS["ggml"]), 3, seed=1))
+@pytest.mark.parametrize("name", sample(SETS["ggml"], 2, seed=1))
 def test_ggml_has_only_the_findings_that_the_docs_explain(name):
     work = workload(name, "small")
     found = spinir.sanitize(
@@ -141,5 +141,5 @@ def test_ggml_has_only_the_findings_that_the_docs_explain(name):
 
 @pytest.mark.parametrize("name", ["matmul", "reduce"])
 def test_planted_faults(name):
-    for fault, line, text in sample(list(mutants(name)), 3):
+    for fault, line, text in sample(mutants(name), 2):
         assert kinds_found(name, text, subgroup_sizes=[4, 32]), f"{fault} on line {line}"

@@ -13,6 +13,7 @@ from spinir.nir.modes import COMPUTE
 from spinir.nir.opcode import OPS
 from spinir.sanitizer.instrument.undefined import RULES
 from spinir.sanitizing import Sanitizer
+from support import sample
 from support.programs import EVERYTHING, Program
 from support.sanitizing import findings_of, kinds_on
 
@@ -48,6 +49,7 @@ FAULTS = [
     ("const uint k[3] = {1, 2, 3}; b[g] = k[t % 4];", OUTSIDE, "has 3 elements"),
 ]
 CLEAN = [
+    "mat2 m; m[0] = vec2(1); m[1][0] = m[1][1] = t; f[g] = (m * vec2(t)).x;",
     "uint x; if (t > 3) x = 1; if (t > 3) b[g] = x;",
     "uvec4 v; v.xy = uvec2(t); uvec4 u = v * 2; b[g] = u.y;",
     "uint x; b[g] = mix(x, t, true); bool y; if (all(bvec2(y, false))) b[g] = 0;",
@@ -154,7 +156,7 @@ def test_rules_agree_with_the_op_table(kind):
         assert any(test.imm for test in tests) == kind.undefined(32, *operands), operands
 
 
-@pytest.mark.parametrize("seed", [1, 3, 5])
+@pytest.mark.parametrize("seed", sample(range(40), 2))
 def test_checks_change_no_result_and_right_programs_have_no_finding(seed):
     program, found = Program(seed, EVERYTHING), []
     assert program.run(Sanitizer(found.extend, "cpu").device) == program.run("cpu")

@@ -35,11 +35,11 @@ def test_the_report(command):
     assert command(f"sanitize {LOCKSTEP}") == (
         1,
         """\
-tests/cases/lockstep_reduction.comp:21: error: part[16] is read while another invocation writes it [race]
+tests/cases/lockstep_reduction.comp:21: error: part[8] is read while another invocation writes it [race]
     21 | if (t < reach) part[t] += part[t + reach];
        | ^ read by invocation 0 of workgroup 0
     21 | if (t < reach) part[t] += part[t + reach];
-       | ^ written by invocation 16 of workgroup 0
+       | ^ written by invocation 8 of workgroup 0
   note: at subgroup size 32, 31 times
 
 1 finding

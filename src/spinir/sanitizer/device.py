@@ -29,6 +29,7 @@ from spinir.sanitizer.wording import LogReader
 
 Bytes = NDArray[np.uint8]
 _WORD: Final = 1 << 32
+_LANES: Final = 16  # on every machine, since which hit comes first hangs on who runs together
 
 
 @dataclass
@@ -65,7 +66,7 @@ class SanitizingDevice:
         self.on_run = on_run
         self.options = options or Options()
         self.in_place = in_place
-        self.host = host or CpuDevice(threads=1, drafts=False)
+        self.host = host or CpuDevice(lanes=_LANES, threads=1, drafts=False)
         self.progress = progress or Progress()
 
     def subgroup_size(self, wanted: int | None) -> int:

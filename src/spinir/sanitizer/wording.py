@@ -187,9 +187,9 @@ class LogReader:
         subject, message, label = origin.cause, f"the result of {origin.cause}", "undefined here"
         if origin.kind == checks.INACTIVE_LANE:
             size = self.program.subgroup_size
-            lane = "a lane" if detail == _LAST_DETAIL else f"lane {detail}"
             state = "is inactive" if detail < size else f"a subgroup of {size} does not have"
-            message, label = f"a value from {lane}, which {state},", "read here"
+            lane = f"lane {detail}, which {state}," if detail < _LAST_DETAIL else "below lane 0"
+            message, label = f"a value from {lane}", "read here"
         elif origin.kind == checks.UNINITIALIZED_READ:
             subject = names.of_variable(origin.variable) if origin.variable else origin.cause
             message = f"{_unwritten(origin, detail)} is read before it is written, and the value"

@@ -76,7 +76,10 @@ class Bounds:
         is_sampled = access.is_texel and access.instr.word not in self.survey.authored.texel_words
         if inside is not None and not is_sampled:
             with frame.only_if(b.inot(inside)):
-                self._explain(access, limits, offset or self._offset(access), size)
+                if access.memory.places or strays:
+                    self._explain(access, limits, offset or self._offset(access), size)
+                else:
+                    self._report(access.instr, access, limits, [frame.zero] * 3)
         return Located(inside, first_cell, offset, descriptor)
 
     def check_component(self, instr: Instr) -> None:
@@ -93,10 +96,8 @@ class Bounds:
             self._check_one(access.instr, access, limit)
 
     def _check_one(self, instr: Instr, access: Access | None, limit: _Limit) -> None:
-        b, frame = self.b, self.frame
-        with frame.only_if(b.inot(self._is_within(limit))):
-            check = BoundsCheck(instr, access, [limit.array])
-            frame.report(check, frame.zero, b.resize(op.u2u, limit.position, 32), limit.length)
+        with self.frame.only_if(self.b.inot(self._is_within(limit))):
+            self._report(instr, access, [limit], [self.frame.zero] * 3)
 
     def _limits(self, access: Access, deref: Instr) -> list[_Limit]:
         if deref.op is not op.deref_array:
@@ -124,24 +125,30 @@ class Bounds:
         return b.ult(b.resize(op.u2u, limit.position, bits), b.resize(op.u2u, limit.length, bits))
 
     def _explain(self, access: Access, limits: list[_Limit], offset: Instr, size: Instr) -> None:
-        """Report the outermost limit that is broken, unless that does no harm."""
-        b, frame = self.b, self.frame
+        """Report an access that has failed the quick test, unless it does no harm."""
+        b = self.b
         fits = self._fits(access, offset, size)
         is_caught = self.robust and access.variable is not None and bool(access.memory.places)
         is_bad = b.imm_bool(False) if is_caught else b.inot(fits)
-        values = [b.imm_int(len(limits)), b.u2u32(offset), b.u2u32(size)]
-        for number, limit in reversed(list(enumerate(limits))):
+        # The last element of a runtime array may lack its padding, so there only the bytes count.
+        for limit in [each for each in limits if not each.is_runtime]:
             is_broken = b.inot(self._is_within(limit))
+            is_harmful = b.iand(is_broken, fits) if is_caught and limit.is_robust else is_broken
+            is_bad = b.ior(is_bad, is_harmful)
+        with self.frame.only_if(is_bad):
+            in_bytes = [b.imm_int(len(limits)), b.u2u32(offset), b.u2u32(size)]
+            self._report(access.instr, access, limits, in_bytes)
+
+    def _report(
+        self, instr: Instr, access: Access | None, limits: list[_Limit], values: list[Instr]
+    ) -> None:
+        """Log the outermost limit that is broken, or if none is, these values."""
+        b = self.b
+        for number, limit in reversed(list(enumerate(limits))):
+            is_within = self._is_within(limit)
             own = [b.imm_int(number), b.resize(op.u2u, limit.position, 32), limit.length]
-            values = [b.bcsel(is_broken, new, old) for new, old in zip(own, values, strict=True)]
-            # The last element of a runtime array may lack its padding, and then does not count.
-            if not limit.is_runtime:
-                is_harmful = b.iand(is_broken, fits) if is_caught and limit.is_robust else is_broken
-                is_bad = b.ior(is_bad, is_harmful)
-        with frame.only_if(is_bad):
-            frame.report(
-                BoundsCheck(access.instr, access, [each.array for each in limits]), *values
-            )
+            values = [b.bcsel(is_within, old, new) for old, new in zip(values, own, strict=True)]
+        self.frame.report(BoundsCheck(instr, access, [each.array for each in limits]), *values)
 
     def _offset(self, access: Access) -> Instr:
         b = self.b

@@ -50,9 +50,10 @@ class _Ordering:
         self.acquires = covered if "ACQ" in semantics else []
         self.channels = self.releases or self.acquires
         self.team = min(reach_of(instr, "execution_scope"), WORKGROUP) * (instr.op is op.barrier)
-        self.flushes = "AVAILABLE" in semantics or (
-            instr.op is not op.barrier and "REL" in semantics
-        )
+        # GLSL's older built-ins give only atomics that are relaxed, and fences that go both ways.
+        is_plain = "ACQ|REL" in semantics and instr.op is op.barrier
+        self.is_explicit = bool(semantics) and not is_plain
+        self.makes_available = "AVAILABLE" in semantics
 
 
 class Clocks:
@@ -119,11 +120,9 @@ class Clocks:
         self.has_subgroup_barriers = any(each.team == SUBGROUP for each in orderings)
         self.may_differ = self.has_subgroup_barriers or bool(self._fenced)
         # GLSL's own model asks for `coherent` and the writer's fence, and for no acquire.
-        self.needs_coherent = not any(each.flushes for each in orderings)
-        is_vulkan = self.b.shader.memory_model.startswith("Vulkan")
-        self._needs_acquire = is_vulkan or any(
-            access.instr.str_attr("mem_semantics") for access in atomics
-        )
+        is_explicit = any(each.is_explicit for each in orderings)
+        self.needs_coherent = not (is_explicit or any(each.makes_available for each in orderings))
+        self._needs_acquire = is_explicit or self.b.shader.memory_model.startswith("Vulkan")
 
     @property
     def now(self) -> Instr:

@@ -143,6 +143,9 @@ class Survey:
         for instr in self.instrs:
             if instr.op in _KINDS:
                 self._add(instr)
+        for instr in self.instrs:
+            if instr.op is op.deref_atomic_swap:
+                self._excuse_guesses(instr.b, self.accesses[instr].memory, set())
         self.memories = list(dict.fromkeys([each.memory for each in self.accesses.values()]))
         used = {source for instr in self.instrs for source in instr.srcs}
         self.used_atomics = {i for i in used & self.accesses.keys() if _KINDS[i.op].is_atomic}
@@ -158,6 +161,16 @@ class Survey:
         memory.cell = math.gcd(memory.cell, max(_alignment(access), access.component_size))
         memory.accesses.append(access)
         self.accesses[instr] = access
+
+    def _excuse_guesses(self, expected: Instr, memory: Memory, seen: set[Instr]) -> None:
+        """A plain read that a compare-and-swap goes on to check is as good as an atomic one."""
+        access = self.accesses.get(expected)
+        if access is not None and access.kind is Kind.READ and access.memory is memory:
+            access.kind = Kind.ATOMIC_READ
+        elif expected.op in (op.phi, op.mov) and expected not in seen:
+            seen.add(expected)
+            for source in expected.srcs:
+                self._excuse_guesses(source, memory, seen)
 
     def _memory_of(self, variable: Variable | None) -> Memory:
         if variable is None or variable.mode is modes.SSBO or variable.mode is modes.UBO:
