@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from typing import Final
 
 from spinir.runtime.program import Place
 from spinir.sanitizer import checks
@@ -15,6 +16,8 @@ from spinir.sanitizer.reports import Mark, Report, sizes_text
 
 # Makes a run at a subgroup size. It gives None for a dispatch with no workgroups.
 Runner = Callable[[int, Arrangement], Run | None]
+
+_REORDERED: Final = "the same values are there in another order; if that is fine, it is `unordered`"
 
 
 @dataclass
@@ -43,8 +46,9 @@ class Sweep:
         self._reordered: set[Key] = set()
 
     def run(self, sizes: Sequence[int], host_sees_size: bool) -> list[Report]:
+        share = 1 / (3 * len(sizes))  # of the progress, for each run
         for done, size in enumerate(sizes):
-            self._progress.begin(f"size {size}", done / len(sizes), 0.5 / len(sizes))
+            self._progress.begin(f"size {size}", 3 * done * share, share)
             usual = self._runner(size, Arrangement())
             if usual is None:
                 continue
@@ -54,11 +58,9 @@ class Sweep:
             outputs = outputs_of(usual)
             self._collect(usual.reports, covered, "")
             self._join_camps(outputs, covered)
-            self._progress.begin(f"size {size}", (done + 0.5) / len(sizes), 0.25 / len(sizes))
-            self._try(Arrangement(backwards=True), covered, outputs)
-            if sees and tile_of(usual.program):
-                self._progress.begin(f"size {size}", (done + 0.75) / len(sizes), 0.25 / len(sizes))
-                self._try(Arrangement(tiled=True), covered, outputs)
+            for number, arrangement in enumerate(_others(usual, sees), 1):
+                self._progress.begin(f"size {size}", (3 * done + number) * share, share)
+                self._try(arrangement, covered, outputs)
             if len(covered) > 1:
                 break
         reports = list(self._reports.values())
@@ -108,7 +110,7 @@ class Sweep:
             example = (
                 f"{found.element} is {found.values[0]} {normally}, and {found.values[1]} {how}"
             )
-            notes = [f"{example}, at subgroup size {sizes[0]}", *_extent(found)]
+            notes = [f"{example}, at subgroup size {sizes[0]}", *[_REORDERED] * found.is_reordering]
             message = f"{output.title} depends on {cause}"
             marks = [Mark(output.writer.instr)]
             self._collect(
@@ -134,6 +136,12 @@ class Sweep:
         return Report(checks.SIZE_DEPENDENT, title, message, marks, 0, notes, sorted(sizes))
 
 
-def _extent(found: Difference) -> list[str]:
-    hint = "the same values are there in another order; if that is fine, name it as `unordered`"
-    return [hint] * found.is_reordering
+def _others(usual: Run, sees_subgroups: bool) -> list[Arrangement]:
+    """Those that may give other results. With no atomic and no finding, the order cannot matter."""
+    accesses = [each for memory in usual.instrumented.memories for each in memory.accesses]
+    found = []
+    if usual.reports or any(access.kind.is_atomic for access in accesses):
+        found.append(Arrangement(backwards=True))
+    if sees_subgroups and tile_of(usual.program):
+        found.append(Arrangement(tiled=True))
+    return found
