@@ -127,7 +127,7 @@ def test_a_draft_that_keeps_running_is_replaced(builds):
     kernel, data = spinir.compile(glsl(SQUARES)), zeros(64)
     while len(builds) < 2:
         kernel.dispatch(1, {0: data})
-    assert [arguments[3] for arguments in builds] == [True, False]
+    assert [arguments[2].is_draft for arguments in builds] == [True, False]
     assert data[3] == 9 + 32
 
 

@@ -44,9 +44,8 @@ def _lower(b: Builder, instr: Instr) -> Instr | None:
         assert isinstance(target, Type)
         mode, saturate = instr.str_attr("rounding_mode"), bool(instr.int_attr("saturate"))
         return _convert(b, x, source, target, mode, saturate)
-    if kind is op.ffma and x.shape.bits == 16:  # 32 bits would round twice
-        wide = [b.f2f64(source) for source in instr.srcs]
-        return _narrow(b, b.fadd(b.fmul(wide[0], wide[1]), wide[2]), floats.HALF)
+    if kind is op.ffma and x.shape.bits == 16:
+        return _half_multiply_add(b, b.f2f32(x), b.f2f32(instr.b), b.f2f32(instr.c))
     if kind is op.f2f[16] and x.shape.bits == 64:
         return _narrow(b, x, floats.HALF)
     if kind is op.ldexp:
@@ -72,6 +71,16 @@ def _magnitude(b: Builder, x: Instr) -> Instr:
 
 def _bias(format: Format) -> int:
     return 1 - format.tiniest - format.fraction_bits
+
+
+def _half_multiply_add(b: Builder, x: Instr, y: Instr, z: Instr) -> Instr:
+    """The product is exact. The sum is made odd if it is not, so that it can be rounded again."""
+    product = b.fmul(x, y)
+    total = b.fadd(product, z)
+    of_z = b.fsub(total, product)
+    error = b.fadd(b.fsub(product, b.fsub(total, of_z)), b.fsub(z, of_z))
+    truncated = b.iadd(total, b.ishr(b.ixor(error, total), b.imm_int(31)))
+    return b.f2f16(b.bcsel(b.fneo(error, b.imm_int(0)), b.ior(truncated, b.imm_int(1)), total))
 
 
 def _remainder(b: Builder, x: Instr, y: Instr, follows_divisor: bool) -> Instr:

@@ -65,6 +65,17 @@ class Launch:
         # For a device that `takes_spirv`: what the user bound to each of `Program.handles`.
         self.handles: dict[Place, list[object]] | None = None
 
+    def overlaps(self, program: Program) -> bool:
+        """Whether a buffer that is written shares memory with one of another slot."""
+        for position, slot in enumerate(program.slots):
+            for written in self.buffers[position] if slot.written else ():
+                start, end = written.address, written.address + written.size
+                for buffers in self.buffers:
+                    for other in buffers if buffers is not self.buffers[position] else ():
+                        if other.address < end and start < other.address + other.size:
+                            return True
+        return False
+
 
 class Executable(Protocol):
     def run(self, launch: Launch) -> None:

@@ -13,7 +13,7 @@ from typing import Final
 
 from spinir.backends import cache
 from spinir.backends.cpu import driver, host, job
-from spinir.backends.cpu.kernel import write_kernel
+from spinir.backends.cpu.kernel import Variant, write_kernel
 from spinir.backends.cpu.target import Target
 from spinir.backends.llvm import compiler
 from spinir.backends.prepare import checked_subgroup_size, prepare, twin_of
@@ -44,11 +44,11 @@ class Compiled:
         self._is_array = [slot.is_array for slot in program.slots]
         self._threads = device.threads or driver.thread_count()
         self._prepared: Program | None = None
-        self._codes: dict[bool, _Code] = {}  # by whether it is wide
+        self._codes: dict[tuple[bool, bool], _Code] = {}  # by `wide` and `may_overlap`
         for is_draft in (False, True) if device.drafts else (False,):
-            data = cache.find(self._key, self._variant(False, is_draft))
+            data = cache.find(self._key, self._name(Variant(False, False, is_draft, device.lanes)))
             if data is not None:
-                self._codes[False] = _Code(data, is_draft)
+                self._codes[False, False] = _Code(data, is_draft)
                 break
         else:
             self._prepare()  # so that what cannot run is refused now
@@ -60,28 +60,26 @@ class Compiled:
             self._prepared = prepared
         return self._prepared
 
-    def _variant(self, wide: bool, is_draft: bool) -> str:
-        return f"{compiler.VERSION} {self._target} {self._device.lanes} {wide} {is_draft}"
+    def _name(self, variant: Variant) -> str:
+        return f"{compiler.VERSION} {self._target} {variant!r}"
 
-    def _code(self, wide: bool, invocations: int) -> _Code:
-        code, target = self._codes.get(wide), self._target
+    def _code(self, wide: bool, may_overlap: bool, invocations: int) -> _Code:
+        code, target = self._codes.get((wide, may_overlap)), self._target
         is_draft = self._device.drafts and invocations <= _SMALL_DISPATCH
         if code is not None and (not code.is_draft or (is_draft and code.patience > 0)):
             return code
-        is_draft = is_draft and code is None
+        variant = Variant(wide, may_overlap, is_draft and code is None, self._device.lanes)
 
         def build() -> bytes:
             with Compiling():
-                kernel = write_kernel(
-                    twin_of(self._prepare()), target, wide, is_draft, self._device.lanes
-                )
-            level = 1 if is_draft else 2
+                kernel = write_kernel(_twin(self._prepare()), target, variant)
+            level = 1 if variant.is_draft else 2
             machine = compiler.compiler_for(target.triple, target.cpu, target.features, level)
             header = _HEADER.pack(kernel.scratch_size, kernel.waits)
             return header + machine.object_file(kernel.text)
 
-        data = cache.cached(self._key, self._variant(wide, is_draft), build)
-        code = self._codes[wide] = _Code(data, is_draft)
+        data = cache.cached(self._key, self._name(variant), build)
+        code = self._codes[wide, may_overlap] = _Code(data, variant.is_draft)
         return code
 
     def run(self, launch: Launch) -> None:
@@ -98,7 +96,9 @@ class Compiled:
             words += (
                 _elements(tables, buffers) if is_array else (buffers[0].address, buffers[0].size)
             )
-        code = self._code(wide, x * y * z * self._program.invocations)
+        code = self._code(
+            wide, launch.overlaps(self._program), x * y * z * self._program.invocations
+        )
         # Workgroups that may wait for each other are handed out singly, to run side by side.
         words[job.SHARE] = 1 << 62 if code.waits else _CHUNKS_FOR_A_THREAD * self._threads
         words[job.KERNEL] = code.library.address

@@ -108,6 +108,8 @@ def _zeros(value: int, most: int) -> int:
 _RESIZES: Final = frozenset([*op.u2u.values(), *op.i2i.values()])
 _ZERO_EXTENSIONS: Final = frozenset(op.u2u.values())
 _BITWISE: Final = frozenset([op.iand, op.ior, op.ixor])
+# These split an index into coordinates, and the outer ones seldom change within a pack.
+_COARSENINGS: Final = frozenset([op.udiv, op.idiv, op.umul_high, op.ushr])
 _CHOICES: Final = frozenset([op.imin, op.imax, op.umin, op.umax])
 
 
@@ -153,6 +155,12 @@ def _pattern(kind: Op, sources: list[Form], bits: int, lanes: int) -> Form:
         run //= 2
     if offsets is not None and max(offsets) - min(offsets) < _MAX_OFFSET:
         return Form(bits, split[0].run, offsets, False)
+    if sources[-1].is_flat and kind in _COARSENINGS:
+        return Form(bits, split[0].run, [0] * lanes, False)
+    if (kind is op.umod or kind is op.irem) and sources[1].is_flat:
+        return sources[0].guessed()
+    if kind is op.imul and (sources[0].is_flat or sources[1].is_flat):
+        return sources[int(sources[0].is_flat)].guessed()  # an innermost stride is mostly 1
     if kind in _CHOICES:  # as when a coordinate is clamped, which seldom changes it
         return sources[int(sources[0].is_flat)].guessed()
     return varying(bits)

@@ -8,17 +8,20 @@ from spinir.backends.cpu import job, subgroups
 from spinir.backends.cpu.analysis import CROSS_LANE, PER_DISPATCH, PER_WORKGROUP
 from spinir.backends.cpu.atomics import emit_atomic
 from spinir.backends.cpu.forms import Form
+from spinir.backends.cpu.grouped import Grouped
 from spinir.backends.cpu.memory import Memory
 from spinir.backends.cpu.schedule import Schedule
 from spinir.backends.llvm import alu
 from spinir.backends.llvm.code import Value, constant, poison
+from spinir.backends.prepare import ACCESSES
 from spinir.nir import evaluate, op, opcode
 from spinir.nir.ir import Instr
 
 
 @final
 class Instructions:
-    def __init__(self, schedule: Schedule, memory: Memory) -> None:
+    def __init__(self, schedule: Schedule, memory: Memory, grouped: Grouped) -> None:
+        self.grouped = grouped
         self.schedule = schedule
         self.memory = memory
         self.values = schedule.values
@@ -68,9 +71,17 @@ class Instructions:
                 constant(part, instr.shape.bits) for part in evaluate.unpack(instr.shape, instr.imm)
             ]
         elif kind is op.load_deref:
-            found = self.memory.load(instr)
+            found = (
+                self.grouped.load(instr)
+                if instr in self.grouped.groups
+                else self.memory.load(instr)
+            )
         elif kind is op.store_deref:
-            found = self.memory.store(instr)
+            found = (
+                self.grouped.store(instr)
+                if instr in self.grouped.groups
+                else self.memory.store(instr)
+            )
         elif kind is op.deref_buffer_array_length:
             found = [self.memory.array_length(instr)]
         elif kind is op.load_local_invocation_index:
@@ -86,6 +97,7 @@ class Instructions:
         elif kind is op.barrier:
             found = self._fence(instr)
         else:
+            assert kind in ACCESSES, f"{kind.name} should have been lowered"
             found = emit_atomic(self.memory, instr)
         return [[value] for value in found]
 

@@ -1,7 +1,7 @@
 """A kernel's assembly, for this processor or another."""
 
 from spinir.backends.cpu import host
-from spinir.backends.cpu.kernel import write_kernel
+from spinir.backends.cpu.kernel import Variant, write_kernel
 from spinir.backends.llvm.compiler import compiler_for
 from spinir.backends.prepare import checked_subgroup_size as subgroup_size
 from spinir.backends.prepare import prepare
@@ -14,5 +14,5 @@ def assembly(program: Program, target_name: str | None = None, ir: bool = False)
     """The program is used up. With `ir`, give what LLVM is given instead."""
     target = host.target_named(target_name) if target_name else host.runnable_target(None)
     prepare(program)
-    text = write_kernel(program, target, wide=False).text
+    text = write_kernel(program, target, Variant()).text
     return text if ir else compiler_for(target.triple, target.cpu, target.features).assembly(text)

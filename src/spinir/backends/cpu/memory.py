@@ -77,9 +77,9 @@ class Memory:
         first = code.resize(term.index.parts[0], 64, is_signed=True)
         pointer = code.offset(code.offset(region.base, place.offset), first, term.stride)
         self.places.prefetch(region, pointer, self.lanes * place.size)
-        return pointer, None if place.is_safe else self._in_range(place, region)
+        return pointer, None if place.is_safe else self._index_in_range(place, region)
 
-    def _in_range(self, place: Place, region: Region) -> Value:
+    def _index_in_range(self, place: Place, region: Region) -> Value:
         """For a narrow place with one term, this needs no offsets."""
         code, term = self.code, place.terms[0]
         if place.offset.known is not None:
@@ -92,21 +92,27 @@ class Memory:
         index = code.as_int(self.values.vector(term.index))
         return code.compare("ult", index, code.splat(code.resize(count, 32), self.lanes))
 
+    def in_range(self, place: Place, region: Region) -> Value:
+        if self._has_one_index(place):
+            return self._index_in_range(place, region)
+        return self.places.fits(place, region, self.places.offsets(place))
+
+    def _has_one_index(self, place: Place) -> bool:
+        if len(place.terms) != 1 or not self.places.is_narrow(place) or place.is_private:
+            return False
+        return place.terms[0].index.form.bits == 32 and place.terms[0].stride <= job.LARGEST_BUFFER
+
     def _scattered(self, place: Place, region: Region) -> tuple[Value, Value, int, Value]:
         """A pointer, a vector of steps from it, their size, and the active lanes in range."""
         code, places, active = self.code, self.places, self.values.active
-        if len(place.terms) == 1 and places.is_narrow(place) and not place.is_private:
+        if self._has_one_index(place):
             term = place.terms[0]
-            if term.index.form.bits == 32 and term.stride <= job.LARGEST_BUFFER:
-                index = code.as_int(self.values.vector(term.index))
-                valid = (
-                    self.values.all_lanes()
-                    if place.is_safe
-                    else code.both(active, self._in_range(place, region))
-                )
-                size = min(term.stride & -term.stride, 8)
-                start = code.offset(region.base, place.offset)
-                return start, code.times(index, term.stride // size), size, valid
+            valid = self.values.all_lanes()
+            if not place.is_safe:
+                valid = code.both(active, self._index_in_range(place, region))
+            size = min(term.stride & -term.stride, 8)
+            steps = code.times(code.as_int(self.values.vector(term.index)), term.stride // size)
+            return code.offset(region.base, place.offset), steps, size, valid
         offsets = places.offsets(place)
         valid = code.both(active, places.fits(place, region, offsets))
         if place.is_private:
@@ -127,12 +133,12 @@ class Memory:
             pointers = self._pointers(place, region, job.ZEROS)
             parts = [code.load(pointer, scalar, 1, volatile) for pointer in pointers]
         else:
-            parts = self._load_lanes(place, model)
+            parts = self.load_lanes(place, model)
         if instr.shape.bits == 1:
             return [code.compare("ne", part, like(0, part)) for part in parts]
         return parts
 
-    def _load_lanes(self, place: Place, model: Value) -> list[Value]:
+    def load_lanes(self, place: Place, model: Value) -> list[Value]:
         code, region = self.code, place.region
         if region is not None and not place.is_private:
             row = self._side_by_side(place, region)
@@ -144,7 +150,7 @@ class Memory:
                 return [code.call(name, model, [pointer, valid, like(0, model)])]
         window = window_of(self.places, place, self.target, writes=False)
         if window is None:
-            return self._gather(place, model)
+            return self.gather(place, model)
         if window.fits.known == 1:
             return window.load(model)
         results = [self.values.temporary(model) for _ in range(place.count)]
@@ -155,13 +161,13 @@ class Memory:
         code.jump(end)
         code.place(slow)
         outer = self.values.enter()
-        for index, part in enumerate(self._gather(place, model)):
+        for index, part in enumerate(self.gather(place, model)):
             code.store(results[index], code.as_kind(part, model.is_float))
         self.values.leave(outer)
         code.fall_to(end)
         return [code.load(result, model) for result in results]
 
-    def _gather(self, place: Place, model: Value) -> list[Value]:
+    def gather(self, place: Place, model: Value) -> list[Value]:
         code, region = self.code, place.region
         if region is None:
             return self._load_one_by_one(place, model)
@@ -267,7 +273,7 @@ class Memory:
             for index, pointer in enumerate(self._pointers(place, region, job.TRASH)):
                 self._store_row(pointer, parts[index], values.active, may_rewrite=True)
         else:
-            self._store_lanes(place, parts)
+            self.store_lanes(place, parts)
         return []
 
     def _last_lane(self) -> Value:
@@ -290,7 +296,7 @@ class Memory:
         else:
             code.call(f"llvm.masked.store.{data.suffix}.p0", None, [data, pointer, valid])
 
-    def _store_lanes(self, place: Place, parts: list[Value]) -> None:
+    def store_lanes(self, place: Place, parts: list[Value]) -> None:
         code, region, active = self.code, place.region, self.values.active
         if region is not None and not place.is_private:
             row = self._side_by_side(place, region)
@@ -300,7 +306,7 @@ class Memory:
                 return
         window: Window | None = window_of(self.places, place, self.target, writes=True)
         if window is None:
-            self._scatter(place, parts)
+            self.scatter(place, parts)
         elif window.fits.known == 1:
             window.store(parts)
         else:
@@ -310,11 +316,11 @@ class Memory:
             code.jump(end)
             code.place(slow)
             outer = self.values.enter()
-            self._scatter(place, parts)
+            self.scatter(place, parts)
             self.values.leave(outer)
             code.fall_to(end)
 
-    def _scatter(self, place: Place, parts: list[Value]) -> None:
+    def scatter(self, place: Place, parts: list[Value]) -> None:
         code, region = self.code, place.region
         step = place.step * (self.lanes if place.is_private else 1)
         is_native = self.target.has_masks and place.size >= 4

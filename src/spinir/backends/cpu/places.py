@@ -17,7 +17,7 @@ from spinir.nir.ir import Instr
 from spinir.runtime.program import Program
 
 CONSTANTS: Final = Value("@constants", POINTER)
-_FAR: Final = 1 << 56  # past any buffer, and yet many such offsets sum without wrapping
+FAR: Final = 1 << 56  # past any buffer, and yet many such offsets sum without wrapping
 _LINE: Final = 64
 _PREFETCH_DISTANCE: Final = 8192
 _NARROW_FAR: Final = job.LARGEST_BUFFER + 1
@@ -60,6 +60,7 @@ class Place:
         self.size = component_size(deref.type) if address.extent else 0  # of a component
         self.step = address.component_stride
         self.is_safe = False  # no lane, active or not, can be out of range
+        self.slack = -1  # if so, by how many bytes
         self.is_private = deref.mode is modes.FUNCTION_TEMP
         self.is_global = deref.mode is modes.GLOBAL
 
@@ -79,11 +80,11 @@ class Places:
         code, values = self.code, self.values
         address = self.storage.addressing.of(deref)
         place = Place(deref, address)
-        place.offset = i64(max(min(address.offset, _FAR), -_FAR))
-        furthest = address.offset if address.offset >= 0 else _FAR
+        place.offset = i64(max(min(address.offset, FAR), -FAR))
+        furthest = address.offset if address.offset >= 0 else FAR
         for step in address.steps:
             index = values.get(step.index)
-            furthest += _FAR if step.signed else index.form.high * step.stride
+            furthest += FAR if step.signed else index.form.high * step.stride
             term = Term(index, step.stride, step.signed)
             if index.form.is_uniform:
                 place.offset = code.plus(place.offset, self.scaled(term, index.parts[0]))
@@ -106,7 +107,8 @@ class Places:
             return place
         place.region = self._variable(address)
         size = place.region.size.known
-        place.is_safe = size is not None and furthest + place.extent <= size
+        place.slack = -1 if size is None else size - furthest - place.extent
+        place.is_safe = place.slack >= 0
         return place
 
     def _variable(self, address: Address) -> Region:
@@ -177,12 +179,12 @@ class Places:
         """An index times its stride, in 64 bits, and far out of range if it would overflow."""
         code, stride = self.code, max(term.stride, 1)
         wide = code.resize(index, 64, term.signed)
-        if mask(index.bits) * stride > _FAR:
+        if mask(index.bits) * stride > FAR:
             wide = code.intrinsic(
-                "smin" if term.signed else "umin", [wide, like(_FAR // stride, wide)]
+                "smin" if term.signed else "umin", [wide, like(FAR // stride, wide)]
             )
             if term.signed:
-                wide = code.intrinsic("smax", [wide, like(-_FAR // stride, wide)])
+                wide = code.intrinsic("smax", [wide, like(-FAR // stride, wide)])
         return code.times(wide, term.stride)
 
     def room(self, region: Region, extent: int) -> Value:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Final
 
 from spinir.backends.cpu.places import LaneLoop, Place
-from spinir.backends.cpu.values import Values
+from spinir.backends.cpu.values import Code, Values
 from spinir.backends.llvm.code import Value, i64, like, poison
 
 _UNROLLED: Final = 8
@@ -20,6 +20,23 @@ def suits(place: Place) -> bool:
 
 def _row_length(place: Place) -> int:
     return 1 << (place.count - 1).bit_length()
+
+
+def unzip(code: Code, table: Value, count: int) -> list[Value]:
+    """The columns of a table. Halving it again and again takes the fewest shuffles."""
+    if count == 1:
+        return [table]
+    halves = [code.shuffle(table, None, list(range(side, table.lanes, 2))) for side in range(2)]
+    evens, odds = [unzip(code, code.freeze(half), count // 2) for half in halves]
+    return [(odds if index % 2 else evens)[index // 2] for index in range(count)]
+
+
+def interleave(code: Code, columns: list[Value]) -> Value:
+    if len(columns) == 1:
+        return columns[0]
+    evens, odds = interleave(code, columns[::2]), interleave(code, columns[1::2])
+    picks = [side * evens.lanes + index for index in range(evens.lanes) for side in range(2)]
+    return code.freeze(code.shuffle(evens, odds, picks))
 
 
 def load(values: Values, place: Place, start: Value, offsets: Value, model: Value) -> list[Value]:
@@ -44,19 +61,14 @@ def load(values: Values, place: Place, start: Value, offsets: Value, model: Valu
     following = code.plus(first, i64(at_once))
     code.store(counter, following)
     code.proceed_if(code.compare("eq", following, like(lanes, following)), top)
-    table = code.load(rows, whole)
-    picks = [list(range(index, whole.lanes, length)) for index in range(place.count)]
-    return [code.shuffle(table, None, each) for each in picks]
+    return unzip(code, code.load(rows, whole), length)[: place.count]
 
 
 def store(
     values: Values, place: Place, start: Value, offsets: Value, valid: Value, parts: list[Value]
 ) -> None:
-    code, lanes, length = values.code, values.lanes, _row_length(place)
-    picks = [
-        i * lanes + lane if i < place.count else -1 for lane in range(lanes) for i in range(length)
-    ]
-    table = code.shuffle(code.join(parts), None, picks)
+    code, length = values.code, _row_length(place)
+    table = interleave(code, parts + parts[: length - place.count])
     rows = values.table(table, -1)
     code.store(rows, table)
     loop = LaneLoop(values, valid, [offsets])

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from spinir.backends.cpu import rows
 from spinir.backends.cpu.places import Place, Places, Term
 from spinir.backends.cpu.target import Target
 from spinir.backends.llvm.code import Value, constant, constants, like, poison
 from spinir.nir.layout import align_up
 
 _BYTES_FOR_A_LANE: Final = 32  # a window that is sparser than this loses to a gather
-_LARGEST: Final = 2048
+_LARGEST: Final = 4096
+_SHUFFLED_BYTES: Final = (
+    96  # for each lane, over all components, past which copying rows is less work
+)
 
 
 @final
@@ -31,9 +35,19 @@ class Window:
         self.fits = constant(1, 1)  # whether the windows are in range and the pattern holds
         self.is_masked = False
 
+    @property
+    def is_table(self) -> bool:
+        """Whether the lanes' vectors lie end to end and fill the windows."""
+        count = self.place.count
+        if count.bit_count() != 1 or self.step != 1 or self.length != self.run * count:
+            return False
+        return all(pick == lane % self.run * count for lane, pick in enumerate(self.picks))
+
     def load(self, model: Value) -> list[Value]:
         code, window = self.code, poison(model.bits, self.length, model.is_float)
         whole = code.join([code.load(pointer, window) for pointer in self.pointers])
+        if self.is_table:
+            return rows.unzip(code, whole, self.place.count)
         starts = [lane // self.run * self.length + pick for lane, pick in enumerate(self.picks)]
         return [
             code.shuffle(whole, None, [start + index * self.step for start in starts])
@@ -42,13 +56,14 @@ class Window:
 
     def store(self, parts: list[Value]) -> None:
         code, lanes, active = self.code, len(self.picks), self.places.values.active
-        data = code.join(parts)
+        data = rows.interleave(code, parts) if self.is_table else code.join(parts)
         for number, pointer in enumerate(self.pointers):
             sources = [-1] * self.length
             for lane in range(number * self.run, (number + 1) * self.run):
                 for index in range(len(parts)):
                     sources[self.picks[lane] + index * self.step] = index * lanes + lane
-            window = code.shuffle(data, None, sources)
+            own = list(range(number * self.length, (number + 1) * self.length))
+            window = code.shuffle(data, None, own if self.is_table else sources)
             if not self.is_masked:
                 code.store(pointer, window)
                 continue
@@ -82,6 +97,8 @@ def window_of(places: Places, place: Place, target: Target, writes: bool) -> Win
         return None
     picks = [offset // place.size for offset in offsets]
     window = Window(places, place, run, picks, _padded(span, target) // place.size)
+    if rows.suits(place) and place.count * span > _SHUFFLED_BYTES * run and not window.is_table:
+        return None
     if writes and not _plan_store(window, target, span):
         return None
     _locate(window, patterns, span, writes)

@@ -252,6 +252,10 @@ class Code:
         text = f"shufflevector {a.typed}, {a.type} {other}, <{lanes} x i32> {indices}"
         return self.value(text, poison(a.bits, lanes, a.is_float))
 
+    def freeze(self, value: Value) -> Value:
+        """The same value, which LLVM cannot see through to undo the way that it was made."""
+        return self.value(f"freeze {value.typed}", value)
+
     def join(self, parts: list[Value]) -> Value:
         """Scalars, or vectors of one length, end to end."""
         if len(parts) == 1:
