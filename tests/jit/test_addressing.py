@@ -61,6 +61,30 @@ def shader(chance):
     }}"""
 
 
+def neighbours_shader(chance):
+    """Each invocation copies a run of elements, which the ends of the buffers may cut short."""
+    type, count = chance.choice(TYPES), chance.choice([2, 3, 4, 8, 16, 20])
+    start = index(chance, ANY, chance.choice(ATOMS))
+    stride, less = count + chance.choice([0, 0, 5]), chance.choice([0, 2])
+    copies = [
+        f"results[to + {k}] = flat_[from + {k}] + items[from].parts[{k}];" for k in range(count)
+    ]
+    return f"""
+    layout(local_size_x = 64) in;
+    struct Item {{ uint8_t tag; {type} parts[{count}]; }};
+    layout(binding = 0, scalar) readonly buffer Flat {{ {type} flat_[]; }};
+    layout(binding = 0, scalar) readonly buffer Items {{ Item items[]; }};
+    layout(binding = 1, scalar) writeonly buffer Out {{ {type} results[]; }};
+    layout(push_constant) uniform P {{ uint a, b, c, far; }} p;
+    void main() {{
+        uvec3 g = gl_GlobalInvocationID, l = gl_LocalInvocationID;
+        uint i = g.x, from = {start}, to = i * {stride}u - {less}u;
+        if ({chance.choice(["true", "l.x % 3u != 1u"])}) {{
+            {"".join(copies)}
+        }}
+    }}"""
+
+
 def guarded(size, at_end):
     """Bytes that touch a page which faults, at their start or at their end."""
     page = mmap.PAGESIZE
@@ -73,9 +97,9 @@ def guarded(size, at_end):
     return whole[start : start + size]
 
 
-def check(seed, target):
+def check(seed, target, write=shader):
     chance = random.Random(seed)
-    module, size = glsl(shader(chance)), chance.choice([4, 16, 32, 64])
+    module, size = glsl(write(chance)), chance.choice([4, 16, 32, 64])
     lengths = [chance.choice([40, 333, 1024, 5000]) for _ in range(2)]
     push = [chance.randint(0, 9), chance.randint(20, 200), chance.choice([1, 3]), 0xFFFFFFF0]
     source = guarded(lengths[0], seed % 2)
@@ -94,6 +118,25 @@ def check(seed, target):
 @pytest.mark.parametrize("seed", range(400 if sampling.whole else 12))
 def test_access_patterns(target, seed):
     check(3 * seed + len(target), target)
+
+
+@pytest.mark.parametrize("seed", range(200 if sampling.whole else 8))
+def test_neighbouring_accesses(target, seed):
+    check(3 * seed + len(target), target, neighbours_shader)
+
+
+def test_neighbours_stay_in_order_when_bindings_overlap():
+    module = glsl("""
+    layout(local_size_x = 64) in;
+    layout(binding = 0) buffer A { uint a[]; };
+    layout(binding = 1) buffer B { uint b[]; };
+    void main() {
+        uint i = 8u * gl_LocalInvocationIndex;
+        for (uint k = 0; k < 4; k++) b[i + k] = a[i + k] + 1u;
+    }""")
+    data = np.zeros(513, np.uint32)
+    spinir.compile(module, device=CpuDevice(drafts=False)).dispatch(1, {0: data, 1: data[1:]})
+    assert data[8:16].tolist() == [0, 1, 2, 3, 4, 0, 0, 0]
 
 
 @pytest.mark.parametrize("seed", range(100 if sampling.whole else 6))

@@ -72,7 +72,7 @@ class Compiled:
 
         def build() -> bytes:
             with Compiling():
-                kernel = write_kernel(_twin(self._prepare()), target, variant)
+                kernel = write_kernel(twin_of(self._prepare()), target, variant)
             level = 1 if variant.is_draft else 2
             machine = compiler.compiler_for(target.triple, target.cpu, target.features, level)
             header = _HEADER.pack(kernel.scratch_size, kernel.waits)

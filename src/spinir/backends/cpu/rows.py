@@ -8,8 +8,8 @@ from __future__ import annotations
 from typing import Final
 
 from spinir.backends.cpu.places import LaneLoop, Place
-from spinir.backends.cpu.values import Code, Values
-from spinir.backends.llvm.code import Value, i64, like, poison
+from spinir.backends.cpu.values import Values
+from spinir.backends.llvm.code import Code, Value, i64, like, poison
 
 _UNROLLED: Final = 8
 
