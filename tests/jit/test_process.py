@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -33,6 +35,22 @@ def test_after_a_fork():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_threads_that_all_make_the_first_dispatch_of_a_process(tmp_path):
+    (tmp_path / "squares.spv").write_bytes(glsl(SQUARES))
+    script = f"""if True:
+        import concurrent.futures, numpy, spinir
+        from spinir.backends.cpu import driver
+        made, make = [], driver._Native
+        driver._Native = lambda: made.append(1) or make()
+        kernel = spinir.compile({str(tmp_path / "squares.spv")!r})
+        arrays = numpy.zeros((8, 64 * 3000), numpy.uint32)
+        with concurrent.futures.ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda data: kernel.dispatch(3000, {{0: data}}), arrays))
+        assert (arrays[:, 3] == 9 + 32).all() and made == [1]"""
+    environment = os.environ | {cache.FOLDER_SETTING: ""}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True, timeout=60)
 
 
 def test_workgroups_that_look_back():

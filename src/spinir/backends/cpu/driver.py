@@ -8,7 +8,6 @@ So a short dispatch costs no wake-up, and an endless one can be stopped.
 from __future__ import annotations
 
 import ctypes
-import functools
 import os
 import threading
 import time
@@ -143,7 +142,7 @@ class _Native:
         self.run = ctypes.PYFUNCTYPE(None, *[ctypes.c_void_p] * 3)(self._library.address)
 
 
-@functools.cache
+@compiler.once
 def _native() -> _Native:
     return _Native()
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import os
+import weakref
 from typing import Any, Final
 
 import llvmlite.binding as llvm
@@ -22,7 +22,7 @@ TARGET_NAMES: Final = ["host", *_X86_LEVELS, "aarch64"]
 _names = itertools.count()
 
 
-@functools.cache
+@compiler.once
 def target_named(name: str) -> Target:
     triple = llvm.get_process_triple()
     if name == "host":
@@ -45,7 +45,7 @@ def runnable_target(name: str | None) -> Target:
     return target
 
 
-@functools.cache
+@compiler.once
 def _linker() -> Any:
     compiler.initialize()
     return llvm.create_lljit_compiler()
@@ -59,5 +59,11 @@ class Library:
             builder = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
             for name, address in (imports or {}).items():
                 builder.import_symbol(name, address)
-            self._tracker = builder.export_symbol(export).link(_linker(), f"spinir{next(_names)}")
-        self.address: int = self._tracker[export]
+            tracker = builder.export_symbol(export).link(_linker(), f"spinir{next(_names)}")
+        self.address: int = tracker[export]
+        weakref.finalize(self, _unload, tracker).atexit = False
+
+
+def _unload(tracker: Any) -> None:
+    with compiler.lock:  # or a fork could leave llvmlite's own lock held in the child
+        tracker.close()

@@ -5,9 +5,12 @@ from __future__ import annotations
 import functools
 import os
 import threading
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
 import llvmlite.binding as llvm
+
+_T = TypeVar("_T")
 
 VERSION = ".".join(map(str, llvm.llvm_version_info))
 
@@ -19,7 +22,18 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-@functools.cache
+def once(make: Callable[..., _T]) -> Callable[..., _T]:
+    """As `functools.cache`, which alone would let threads make one each, and drop those in use."""
+    cached = functools.cache(make)
+
+    def locked(*arguments: Hashable, **options: Hashable) -> _T:
+        with lock:
+            return cached(*arguments, **options)
+
+    return functools.cache(locked)
+
+
+@once
 def initialize() -> None:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
@@ -64,6 +78,6 @@ class Compiler:
             return str(self._machine.emit_assembly(module))
 
 
-@functools.cache
+@once
 def compiler_for(triple: str, cpu: str, features: str = "", level: int = 2) -> Compiler:
     return Compiler(triple, cpu, features, level)
