@@ -61,6 +61,8 @@ class Authored:
         on_images = [i for i in instrs if i.op in direct.ACCESSES or i.op.kind == opcode.TEX]
         self.image_words = {instr.word for instr in on_images if instr.word}
         self.variables = {*program.shader.variables, *program.shader.main.locals}
+        # One of these starts all that overlay it as zeros too, even if nothing uses it.
+        self.zeroes_blocks = any(v.initializer and overlays(v) for v in program.shader.variables)
 
     def wrote(self, instr: Instr) -> bool:
         return (instr.word, instr.op) in self._ops
@@ -73,6 +75,7 @@ class Memory:
     places: tuple[Place, ...] = ()  # none for shared and private memory
     cell: int = LARGEST_CELL
     size: int = 0  # of shared and private memory
+    is_zeroed: bool = False
     accesses: list[Access] = field(default_factory=list)
 
     @property
@@ -178,6 +181,8 @@ class Survey:
             return self._memories.setdefault(place, Memory((place,)))
         memory = self._memories.setdefault(None if overlays(variable) else variable, Memory())
         memory.size = max(memory.size, self.addressing.layout.size(variable.type))
+        is_zeroed = overlays(variable) and self.authored.zeroes_blocks
+        memory.is_zeroed = is_zeroed or variable.initializer is not None
         return memory
 
 

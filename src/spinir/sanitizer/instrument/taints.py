@@ -164,7 +164,7 @@ class Taints:
         assert variable is not None
         shadow, cell = self._shadows[access.memory]
         # A shadow starts as zeros, so it holds each taint less the one that its memory starts with.
-        start = b.imm_int(_UNWRITTEN if variable.initializer is None else 0)
+        start = b.imm_int(0 if access.memory.is_zeroed else _UNWRITTEN)
         first, stride = offset_in_cells(b, access, cell), access.address.component_stride // cell
         items = [
             [
