@@ -36,5 +36,12 @@ def remove_unnamed_variables(shader: Shader, interface: bool) -> bool:
         or each in named
         or not (interface or each.mode in _HIDDEN_MODES)
         or decorations.has(each.decorations, constants.SYMBOL)
+        or _zeroes_its_aliases(each)
     ]
     return progress or len(shader.variables) < count
+
+
+def _zeroes_its_aliases(variable: Variable) -> bool:
+    """Shared blocks overlay each other, so the initialiser of one is seen through the others."""
+    is_initialised = variable.mode is modes.SHARED and variable.initializer is not None
+    return is_initialised and decorations.has(variable.decorations, "Aliased")
