@@ -91,7 +91,7 @@ def twin_of(program: Program) -> Program:
 def prepare(program: Program, keep: Container[Op] = ()) -> None:
     """Make `program.shader` executable NIR, but for compound ops to `keep`. Raises Unsupported."""
     shader = program.shader
-    _check_limit(
+    check_limit(
         program.invocations, limits.MAX_WORKGROUP_INVOCATIONS, "invocations in a workgroup"
     )
     with limits.Compiling():
@@ -168,15 +168,15 @@ def _check_executable(instr: Instr) -> None:
 def _check_variables(program: Program) -> None:
     storage = Storage(program.shader)
     private = storage.private_size * program.invocations
-    _check_limit(storage.shared_size, limits.MAX_SHARED_BYTES, "bytes of shared memory")
-    _check_limit(private, limits.MAX_PRIVATE_BYTES, "bytes of private memory in a workgroup")
-    _check_limit(storage.constant_size, limits.MAX_CONSTANT_BYTES, "bytes of constant arrays")
+    check_limit(storage.shared_size, limits.MAX_SHARED_BYTES, "bytes of shared memory")
+    check_limit(private, limits.MAX_PRIVATE_BYTES, "bytes of private memory in a workgroup")
+    check_limit(storage.constant_size, limits.MAX_CONSTANT_BYTES, "bytes of constant arrays")
     for slot in program.slots:
         for variable in slot.variables:
             if variable.type.kind == types.ARRAY and variable.type.element.kind == types.ARRAY:
                 raise Unsupported(f"binding {variable.binding} is an array of descriptor arrays")
 
 
-def _check_limit(count: int, limit: int, what: str) -> None:
+def check_limit(count: int, limit: int, what: str) -> None:
     if count > limit:
         raise Unsupported(f"the shader needs {count:,} {what}, and the limit is {limit:,}")

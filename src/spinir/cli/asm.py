@@ -3,6 +3,7 @@
 examples:
   spinir asm blur.spv --device cpu
   spinir asm blur.spv --device cpu --target aarch64 --subgroup-size 4
+  spinir asm blur.spv --device cuda --arch sm_80
 """
 
 import argparse
@@ -18,7 +19,7 @@ from spinir.runtime.flatten import flatten
 from spinir.runtime.program import Program
 
 # Each has `assembly(program, target, ir)` and `subgroup_size(wanted)`, and needs no such hardware.
-_LISTERS = {"cpu": "spinir.backends.cpu.listing"}
+_LISTERS = {"cpu": "spinir.backends.cpu.listing", "cuda": "spinir.backends.cuda.listing"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target",
         "--arch",
-        help="for cpu: host (the default), sse2, avx2, avx512 or aarch64",
+        help="for cpu: host (the default), sse2, avx2, avx512 or aarch64; "
+ "for cuda: sm_70 to sm_120 (default sm_90)",
     )
     parser.add_argument("--subgroup-size", type=int, metavar="N", help="1 to 128 (default 32)")
     parser.add_argument("--llvm", action="store_true", help="print the LLVM IR instead")

@@ -1,0 +1,1 @@
+"""The `cuda` device: NIR to PTX through LLVM, run by NVIDIA's driver."""
