@@ -24,11 +24,15 @@ OpMemoryModel Logical GLSL450
 __all__ = ["cpu_seconds", "ggml_shaders", "instruction_count", "peer_seconds", "use_lavapipe"]
 
 
+def tools_on_path():
+    os.environ["PATH"] = f"{tools_folder() / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+
 def use_lavapipe(vector_bits):
     """Make it the Vulkan driver of this process, and put glslang on PATH."""
     os.environ.update(lavapipe_environment(), LP_NATIVE_VECTOR_WIDTH=str(vector_bits))
     os.environ["MESA_SHADER_CACHE_DISABLE"] = "true"
-    os.environ["PATH"] = f"{tools_folder() / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    tools_on_path()
     ctypes.CDLL(str(tools_folder() / "lib/libvulkan.so.1"))
 
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import spinir
 from support import ROOT, run_tool, sampling
-from support.running import SIZES, glsl, kernel_for, words, zeros
+from support.running import SIZES, glsl, kernel_for, sizes_of, words, zeros
 
 WORKLOADS = runpy.run_path(ROOT / "benchmarks/kernels/workloads.py")["WORKLOADS"]
 CASES = ROOT / "tests/cases"
@@ -21,7 +21,7 @@ def test_kernel(device, name):
         if name == "mandelbrot" and not spinir.COMPILED:
             pytest.skip("slow on the interpreter: use --whole")
         sizes = [SIZES[list(WORKLOADS).index(name) % len(SIZES)]]
-    for size in sizes:
+    for size in sizes_of(device, sizes):
         work = WORKLOADS[name]("small")
         kernel = kernel_for(work.source.read_text(), device, size)
         kernel.dispatch(work.groups, work.buffers, work.push)

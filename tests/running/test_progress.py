@@ -19,8 +19,8 @@ void main() { while (go == 1) count++; }
 
 
 def test_timeout(device):
-    if device not in ("reference", "cpu"):
-        pytest.skip("a GPU cannot be stopped")
+    if device == "vulkan":
+        pytest.skip("Vulkan cannot stop a dispatch")
     kernel = kernel_for(ENDLESS, device)
     with pytest.raises(spinir.Timeout, match=r"0\.05 s"):
         kernel.dispatch(8, {0: words(1, 0)}, timeout=0.05)
@@ -30,8 +30,8 @@ def test_timeout(device):
 
 
 def test_ctrl_c(device):
-    if device not in ("reference", "cpu"):
-        pytest.skip("a GPU cannot be stopped")
+    if device == "vulkan":
+        pytest.skip("Vulkan cannot stop a dispatch")
     kernel = kernel_for(ENDLESS, device)
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.05, _thread.interrupt_main).start()

@@ -40,6 +40,11 @@ def glsl(text, *flags):
     return cached.read_bytes()
 
 
+def sizes_of(device, sizes):
+    """These subgroup sizes, unless the device has only one."""
+    return [32] if device == "cuda" else sizes
+
+
 def kernel_for(source, device, size=None, **options):
     """Compile a module or GLSL text. The test is skipped if the device lacks that subgroup size."""
     try:

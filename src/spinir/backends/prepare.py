@@ -91,9 +91,7 @@ def twin_of(program: Program) -> Program:
 def prepare(program: Program, keep: Container[Op] = ()) -> None:
     """Make `program.shader` executable NIR, but for compound ops to `keep`. Raises Unsupported."""
     shader = program.shader
-    check_limit(
-        program.invocations, limits.MAX_WORKGROUP_INVOCATIONS, "invocations in a workgroup"
-    )
+    check_limit(program.invocations, limits.MAX_WORKGROUP_INVOCATIONS, "invocations in a workgroup")
     with limits.Compiling():
         lower_cooperative_matrix(shader, subgroup_size=program.subgroup_size)
         lower_system_values(shader)

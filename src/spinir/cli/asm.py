@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--target",
         "--arch",
         help="for cpu: host (the default), sse2, avx2, avx512 or aarch64; "
- "for cuda: sm_70 to sm_120 (default sm_90)",
+        "for cuda: sm_70 to sm_120 (default sm_90)",
     )
     parser.add_argument("--subgroup-size", type=int, metavar="N", help="1 to 128 (default 32)")
     parser.add_argument("--llvm", action="store_true", help="print the LLVM IR instead")

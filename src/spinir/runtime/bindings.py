@@ -97,7 +97,7 @@ class _Rules:
         return found
 
     def buffers(self, value: object, on_gpu: bool) -> list[Buffer]:
-        if type(value) is np.ndarray and self.count <= 1:
+        if self.count <= 1 and not isinstance(value, (list, tuple, int, float)):
             return [self._buffer(value, self.what, on_gpu)]
         found = self.elements(value)
         if len(found) == 1:

@@ -9,7 +9,7 @@ from typing import Any, Final
 import numpy as np
 
 from spinir.errors import BindingError
-from spinir.runtime import dlpack
+from spinir.runtime import dlpack, tensors
 from spinir.runtime.device import Buffer
 
 # An array's data pointer is its first field. That is part of NumPy's ABI, and reading it there is
@@ -24,6 +24,9 @@ def as_buffer(value: Any, what: str, written: bool) -> Buffer:
     Only an array that is neither contiguous nor `written` is copied.
     """
     if not isinstance(value, np.ndarray):
+        reader = tensors.reader_for(value.__class__)
+        if reader is not None and (buffer := reader(value, written)) is not None:
+            return buffer
         if hasattr(value, "__dlpack__"):
             return dlpack.as_buffer(value, what, written)
         try:

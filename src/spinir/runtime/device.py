@@ -15,6 +15,7 @@ from spinir.runtime.program import Place, Program
 # which raises DeviceError if a package or a driver is missing.
 DEVICES: Final = {
     "cpu": "spinir.backends.cpu.device",
+    "cuda": "spinir.backends.cuda.device",
     "reference": "spinir.backends.reference.device",
     "vulkan": "spinir.backends.vulkan.device",
 }
@@ -36,6 +37,7 @@ class Buffer:
         self.owner = owner
         self.writable = writable
         self.gpu = gpu  # the CUDA device whose memory this is, or HOST
+        self.stream: int | None = None  # the caller's, if its library orders all work by streams
 
 
 @final
@@ -55,6 +57,7 @@ class Launch:
         self.base = base  # added to the workgroup id, but not to the number of workgroups
         self.device_index = device_index
         self.timeout = timeout  # in seconds
+        self.waits = True  # if not, it is enough that the work is in the buffers' stream
         self.push = push  # at least as long as the program's block
         # For each of `Program.slots`: one buffer, or the elements of a descriptor array. Those of
         # a written slot are writable. Any may overlap, and none need be aligned.

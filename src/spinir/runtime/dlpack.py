@@ -51,7 +51,7 @@ def as_buffer(value: Any, what: str, written: bool) -> Buffer:
     """The capsule is left unconsumed, so it keeps the tensor alive and then releases it."""
     try:
         try:
-            capsule = value.__dlpack__(max_version=(1, 0))
+            capsule = value.__dlpack__(stream=None, max_version=(1, 0))
         except TypeError:  # a producer from before DLPack 1.0
             capsule = value.__dlpack__()
     except (BufferError, RuntimeError) as error:

@@ -85,14 +85,16 @@ class Kernel:
         base: Groups = _ORIGIN,
         device_index: int = 0,
         timeout: float | None = None,
+        wait: bool = True,
     ) -> None:
         """Run workgroups of a compute shader, and return once the results are in the arrays.
 
         `bindings` maps a binding number, a `(set, binding)` pair or a name to an array, or to a
         list of them. `push` is bytes, a dict by member name, or a sequence in member order.
+        Without `wait`, a dispatch on GPU tensors may return once it is in their stream.
         """
         self._require(modes.COMPUTE)
-        self.launch(groups, bindings, push, base, device_index, timeout)
+        self.launch(groups, bindings, push, base, device_index, timeout, None, wait)
 
     def vertices(
         self,
@@ -153,9 +155,11 @@ class Kernel:
         device_index: int = 0,
         timeout: float | None = None,
         stage: Emulation | None = None,
+        wait: bool = True,
     ) -> None:
         """As `dispatch`, for a shader that `stage` may first have to make a compute shader of."""
         launch = self.checked(groups, bindings, push, base, device_index, timeout)
+        launch.waits = wait
         if self.executable is None:
             emulations = self._emulations(bindings)
             self._run_emulated(launch, emulations if stage is None else [*emulations, stage])

@@ -14,7 +14,7 @@ from spinir.backends.cpu.memory import Memory
 from spinir.backends.cpu.places import CONSTANTS, Places
 from spinir.backends.cpu.schedule import SIGNATURE, Schedule
 from spinir.backends.cpu.target import Target
-from spinir.backends.llvm.code import Code
+from spinir.backends.llvm.code import Code, byte_array
 from spinir.backends.storage import Storage
 from spinir.runtime.program import Program
 
@@ -58,7 +58,6 @@ def write_kernel(program: Program, target: Target, variant: Variant) -> KernelTe
     Flow(schedule.values, instructions, schedule).run(function.body)
     text, scratch_size = schedule.finish(f"define {SIGNATURE} {_ATTRIBUTES}")
     if storage.constant_size:
-        data = storage.constant_bytes() + bytes(job.MARGIN)
-        escaped = "\\" + data.hex("\\")
-        text += f'{CONSTANTS.name} = private constant [{len(data)} x i8] c"{escaped}", align 64\n'
+        data = byte_array(storage.constant_bytes() + bytes(job.MARGIN))
+        text += f"{CONSTANTS.name} = private constant {data}, align 64\n"
     return KernelText(text, scratch_size, analysis.waits)

@@ -10,9 +10,9 @@ from spinir.backends.cpu import job
 from spinir.backends.cpu.schedule import Schedule
 from spinir.backends.cpu.values import Held, Values
 from spinir.backends.llvm.code import POINTER, Code, Value, constant, i64, like, poison
+from spinir.backends.llvm.offsets import FAR, scaled
 from spinir.backends.storage import Storage
 from spinir.nir import modes
-from spinir.nir.arithmetic import mask
 from spinir.nir.ir import Instr
 from spinir.runtime.program import Program
 
@@ -176,16 +176,7 @@ class Places:
     # Offsets
 
     def scaled(self, term: Term, index: Value) -> Value:
-        """An index times its stride, in 64 bits, and far out of range if it would overflow."""
-        code, stride = self.code, max(term.stride, 1)
-        wide = code.resize(index, 64, term.signed)
-        if mask(index.bits) * stride > FAR:
-            wide = code.intrinsic(
-                "smin" if term.signed else "umin", [wide, like(FAR // stride, wide)]
-            )
-            if term.signed:
-                wide = code.intrinsic("smax", [wide, like(-FAR // stride, wide)])
-        return code.times(wide, term.stride)
+        return scaled(self.code, index, term.stride, term.signed)
 
     def room(self, region: Region, extent: int) -> Value:
         """How many offsets there are at which this many bytes fit."""

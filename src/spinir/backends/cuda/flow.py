@@ -30,7 +30,7 @@ _JUMPS: Final = {op.break_: _BREAKS, op.continue_: _CONTINUES}
 
 @final
 class _Muster:
-    """Where all the lanes that entered a construct meet, so that the rest learn which have jumped."""
+    """Where all the lanes that entered a construct meet, to learn which of them have jumped."""
 
     def __init__(self, label: str, members: Members, through_slots: bool) -> None:
         self.label = label

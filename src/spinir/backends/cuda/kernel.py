@@ -12,7 +12,7 @@ from spinir.backends.cuda.memory import Memory
 from spinir.backends.cuda.parameters import Bound, Variant
 from spinir.backends.cuda.places import PARAMETER, SHARED, Places
 from spinir.backends.cuda.values import Values
-from spinir.backends.llvm.code import Code
+from spinir.backends.llvm.code import Code, byte_array
 from spinir.backends.llvm.compiler import compiler_for
 from spinir.backends.prepare import check_limit
 from spinir.backends.storage import Storage
@@ -34,7 +34,7 @@ class Needs(NamedTuple):
 
     bounds: list[Bound]
     dynamic_shared: int
-    atomic_alignment: int
+    atomics: list[tuple[int, int]]  # a slot, and the alignment that its buffers must have
     writes_addresses: bool
 
 
@@ -68,10 +68,9 @@ def write_kernel(program: Program, architecture: int, variant: Variant) -> tuple
         text += "@shared = external addrspace(3) global [0 x i8], align 16\n"
     else:
         text += f"@shared = internal addrspace(3) global [{shared} x i8] undef, align 16\n"
-    data = storage.constant_bytes() or b"\0"
-    escaped = "\\" + data.hex("\\")
-    text += f'@constants = internal addrspace(1) constant [{len(data)} x i8] c"{escaped}", align 16\n'
-    return text, Needs([*places.bounds], dynamic, memory.atomic_alignment, memory.writes_addresses)
+    data = byte_array(storage.constant_bytes() or b"\0")
+    text += f"@constants = internal addrspace(1) constant {data}, align 16\n"
+    return text, Needs([*places.bounds], dynamic, sorted(memory.atomics), memory.writes_addresses)
 
 
 def to_ptx(text: str, architecture: int) -> str:

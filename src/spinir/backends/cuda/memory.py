@@ -11,7 +11,7 @@ from spinir.backends.cuda import ptx
 from spinir.backends.cuda.places import Place, Places
 from spinir.backends.cuda.values import Slot
 from spinir.backends.llvm.atomics import INTEGER_UPDATES, exchange
-from spinir.backends.llvm.code import POINTER, Value, constant, i64, like, poison
+from spinir.backends.llvm.code import POINTER, Value, i64, like, poison
 from spinir.nir import derefs, modes, op
 from spinir.nir.aliasing import is_observable
 from spinir.nir.arithmetic import mask
@@ -27,7 +27,7 @@ class Memory:
         self.places = places
         self.values = places.values
         self.code = places.code
-        self.atomic_alignment = 1  # that the buffers must have
+        self.atomics: set[tuple[int, int]] = set()  # each slot with the size of an atomic on it
         self.writes_addresses = False
 
     def load(self, instr: Instr) -> list[Value]:
@@ -129,7 +129,9 @@ class Memory:
             words += ptx.instruction(code, text, results, [place.fits, place.base], effects)
         if word.bits < 32:  # so that LLVM does not clear the upper bits again
             for each in words:
-                code.call("llvm.assume", None, [code.compare("ule", each, like(mask(word.bits), each))])
+                code.call(
+                    "llvm.assume", None, [code.compare("ule", each, like(mask(word.bits), each))]
+                )
         return code.bitcast(code.join([code.resize(each, word.bits) for each in words]), model)
 
     def _predicated_store(self, instr: Instr, place: Place, value: Value) -> None:
@@ -150,8 +152,9 @@ class Memory:
         places, size = self.places, component_size(instr.a.type)
         is_load = instr.op is op.deref_atomic_load
         place = places.of(instr.a, writes=False) if is_load else self._written(instr.a)
-        if instr.a.mode is modes.SSBO:
-            self.atomic_alignment = max(self.atomic_alignment, size)
+        variable = derefs.variable_of(instr.a)
+        if variable is not None and variable.mode is modes.SSBO:
+            self.atomics.add((places.program.slot_index(variable), size))
         places.require_alignment(place, size)
         step = places.storage.addressing.of(instr.a).component_stride
         if _orders(instr, "REL"):

@@ -38,7 +38,9 @@ class Place:
 
 @final
 class Places:
-    def __init__(self, program: Program, storage: Storage, values: Values, variant: Variant) -> None:
+    def __init__(
+        self, program: Program, storage: Storage, values: Values, variant: Variant
+    ) -> None:
         self.program = program
         self.storage = storage
         self.values = values
@@ -113,7 +115,9 @@ class Places:
             code, here = self.code, self.code.out
             start = self._locals[variable] = self.values.allocate(f"[{size} x i8]", WIDEST_ACCESS)
             code.out = self.values.entry
-            code.call("llvm.memset.p0.i64", None, [start, constant(0, 8), i64(size), constant(0, 1)])
+            code.declarations["memset"] = "declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)"
+            zeros = f"ptr align {WIDEST_ACCESS} {start.name}, i8 0, i64 {size}, i1 false"
+            code.add(f"call void @llvm.memset.p0.i64({zeros})")
             code.out = here
         return self._locals[variable]
 
@@ -124,7 +128,9 @@ class Places:
         code, slot = self.code, self.program.slot_index(address.variable)
         start, size = self.buffer(address)
         end = address.offset + address.extent
-        if not (self.variant.wide or self.program.slots[slot].is_array) and self._is_narrow(address):
+        if not (self.variant.wide or self.program.slots[slot].is_array) and self._is_narrow(
+            address
+        ):
             count, stride = self._index(address)
             base, shift = self._split(address, count, stride)
             if count.known is not None and count.known * stride + end <= self._least_sizes[slot]:

@@ -77,6 +77,12 @@ def constants(values: list[int], bits: int) -> Value:
     return Value(f"<{', '.join(parts)}>", bits, len(values))
 
 
+def byte_array(data: bytes) -> str:
+    """A constant with its type. It cannot be empty."""
+    escaped = "\\" + data.hex("\\")
+    return f'[{len(data)} x i8] c"{escaped}"'
+
+
 @final
 class Code:
     """The body of a function, as sections of lines. Earlier sections can still be added to."""
