@@ -12,7 +12,7 @@ from spinir.nir import cfg, op
 from spinir.spirv.assembler import assemble
 from support import sample, spirv_dis, spirv_val
 from support.own_modules import own_modules
-from support.running import words, zeros
+from support.running import kernel_for, sizes_of, words, zeros
 
 MODULES = own_modules()
 
@@ -65,7 +65,7 @@ def run(request, own_device):
             spinir.optimize(source)
         if request.param == "written":
             source = spinir.to_spirv(source)
-        spinir.compile(source, device=own_device, subgroup_size=4, spec=spec).dispatch(1, bindings)
+        kernel_for(source, own_device, *sizes_of(own_device, [4]), spec=spec).dispatch(1, bindings)
         return bindings[0].tolist()
 
     return run

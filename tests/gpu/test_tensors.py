@@ -193,7 +193,7 @@ def test_the_cache(gpu, monkeypatch, tmp_path):
     kernel_for(SHIFT, "cuda")
     monkeypatch.setattr("spinir.backends.cuda.loaded.write_kernel", None)
     data = np.zeros(4, np.float32)
-    kernel_for(SHIFT, "cuda").dispatch(1, {0: data, 1: data})
+    kernel_for(SHIFT, "cuda").dispatch(1, {0: data.copy(), 1: data})
     assert data.tolist() == [1] * 4
 
 

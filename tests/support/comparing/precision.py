@@ -76,7 +76,8 @@ def _refract(f, r, incident, normal, eta):
 
 def _power(f, r, x, y):
     log = np.log2(x)
-    return _where(x > 0, _exp(f, r, y * log) + abs(r * y) * _log(f, log, x))
+    drift = abs(y) * _log(f, log, x)  # of the exponent. Once that is large, any result will do.
+    return _where((x > 0) & (drift < 1), _exp(f, r, y * log) + abs(r) * drift)
 
 
 RULES = dict.fromkeys(ON_QUARTERS, _formula) | {
@@ -174,6 +175,8 @@ def judge(case, sources, expected, actual, is_ours):
             if is_float:
                 same &= np.signbit(expected) == np.signbit(actual)
                 same |= np.isnan(expected) & np.isnan(actual)
+            if case.op.name == "pack_half_2x16":  # the bits of a NaN are the device's own
+                same |= np.isnan(sources[0]).any(axis=1, keepdims=True)
             return np.ones(same.shape, bool), ~same
         held = _binds_drivers(case, sources, expected)
         if is_float:

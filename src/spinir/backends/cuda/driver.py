@@ -62,7 +62,7 @@ class Gpu:
         self.spare_blocks: list[int] = []  # for `Staging`
 
     def _attribute(self, name: str) -> int:
-        attribute = cu.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"]
+        attribute = getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return int(checked("describe the GPU", cu.cuDeviceGetAttribute(attribute, self._device)))
 
     def __enter__(self) -> None:

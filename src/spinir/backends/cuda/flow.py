@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from spinir.backends.cuda import warp
+from spinir.backends.cuda.flattening import is_worth_flattening
 from spinir.backends.cuda.instructions import Instructions
 from spinir.backends.cuda.values import Slot
 from spinir.backends.cuda.warp import Members
@@ -135,6 +136,8 @@ class Flow:
             self.code.jump(loop.labels[kind])
 
     def _if(self, node: If) -> bool:
+        if is_worth_flattening(node, node in self.divergence.branches):
+            return self._flat_if(node)
         code, before, holds = self.code, self.warp.members, self.holds([node])
         test, arms, inside = self.values.get(node.condition), ir.lists_of(node), [before, before]
         thins = bool(holds & (_BREAKS | _CONTINUES)) and self.loops[-1].jump is not None
@@ -167,6 +170,22 @@ class Flow:
         else:
             self.warp.members = before
         return bool(arriving)
+
+    def _flat_if(self, node: If) -> bool:
+        """Run both arms, with their accesses under a predicate."""
+        code, memory = self.code, self.instructions.memory
+        test, outer = self.values.get(node.condition), memory.condition
+        phis = [phi for phi, _ in self._feeds.get(ir.block_at(node.then_list, -1), [])]
+        slots = [slot for phi in phis for slot in self._phis[phi]]
+        results: list[list[Value]] = []
+        for arm, condition in ((node.then_list, test), (node.else_list, code.negation(test))):
+            memory.condition = code.both(outer, condition)
+            self._nodes(arm)
+            results.append([slot.load() for slot in slots])
+        memory.condition = outer
+        for slot, yes, no in zip(slots, *results, strict=True):
+            slot.store(code.select(test, yes, no))
+        return True
 
     def _loop(self, node: Loop) -> bool:
         code, before, holds = self.code, self.warp.members, self.holds([node])

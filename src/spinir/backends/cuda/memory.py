@@ -29,6 +29,7 @@ class Memory:
         self.code = places.code
         self.atomics: set[tuple[int, int]] = set()  # each slot with the size of an atomic on it
         self.writes_addresses = False
+        self.condition: Value | None = None  # of the ifs that are being run without branching
 
     def load(self, instr: Instr) -> list[Value]:
         code, place = self.code, self.places.of(instr.a, writes=False)
@@ -39,6 +40,7 @@ class Memory:
             elif run.base.bits == POINTER or run.fits.known:
                 whole = self._plain_load(instr, run, model)
             else:
+                run.fits = code.both(self.condition, run.fits)
                 whole = self._predicated_load(instr, run, model)
             parts += [code.extract(whole, i64(index)) for index in range(model.lanes)]
         if instr.shape.bits == 1:
@@ -47,6 +49,7 @@ class Memory:
 
     def store(self, instr: Instr) -> None:
         code, place = self.code, self._written(instr.a)
+        place.fits = code.both(self.condition, place.fits)
         parts = self.values.all_of(instr.b)
         if instr.b.shape.bits == 1:
             parts = [code.resize(part, 32) for part in parts]
