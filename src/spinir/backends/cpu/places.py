@@ -17,7 +17,6 @@ from spinir.nir.ir import Instr
 from spinir.runtime.program import Program
 
 CONSTANTS: Final = Value("@constants", POINTER)
-FAR: Final = 1 << 56  # past any buffer, and yet many such offsets sum without wrapping
 _LINE: Final = 64
 _PREFETCH_DISTANCE: Final = 8192
 _NARROW_FAR: Final = job.LARGEST_BUFFER + 1
