@@ -8,8 +8,9 @@ from typing import Final, final
 from spinir.backends.cpu import forms
 from spinir.backends.cpu.groups import Group
 from spinir.backends.cpu.memory import Memory
-from spinir.backends.cpu.places import FAR, Place, Term
+from spinir.backends.cpu.places import Place, Term
 from spinir.backends.llvm.code import Value, i64, poison
+from spinir.backends.llvm.offsets import FAR
 from spinir.nir.ir import Instr
 
 _SINGLY: Final = 100  # the number of our table, apart from those that a single access uses
