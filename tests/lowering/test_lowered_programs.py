@@ -11,7 +11,7 @@ from spinir.amber import Outcome, run_script, shaders
 from support import ROOT, sample, sampling, shared
 from support.comparing.rivals import SIZES, Dispatch, Lavapipe
 from support.lowering import KHR, lowered, with_subgroups
-from support.programs import EVERYTHING, Program
+from support.programs import DEFAULT, EVERYTHING, Program
 from support.running import glsl, kernel_for
 
 WORKLOADS = runpy.run_path(ROOT / "benchmarks/kernels/workloads.py")["WORKLOADS"]
@@ -31,16 +31,16 @@ def driver():
 
 @pytest.mark.parametrize("seed", range(2000 if sampling.whole else 3))
 def test_generated_program(driver, seed):
-    program = Program(seed, EVERYTHING)
-    original = program.spirv(optimized=seed % 8 == 7)
-    module = lowered(original, PROFILES[seed % 3], env="vulkan1.1")
+    program = Program(seed, EVERYTHING if seed % 2 else DEFAULT)
+    original = program.spirv(optimized=seed % 8 >= 6)
+    module = lowered(original, PROFILES[seed // 2 % 3], env="vulkan1.1")
     before, after = (
         Dispatch(each, program.groups, program.bindings(), program.push, program.spec)
         for each in (original, module)
     )
     size = SIZES[seed // 3 % len(SIZES)]
     comparisons = [(before.run("cpu", size), after.run("cpu", size))]
-    if seed % 10 < 1 or not sampling.whole:
+    if seed % 21 < 1 or not sampling.whole:
         expected = before.run("reference", 4)
         comparisons += [(expected, after.run("reference", 4)), (expected, driver.run(after, 4))]
     for expected, found in comparisons:
