@@ -20,7 +20,7 @@ from spinir.batching.schedule import cores
 from spinir.cli import jobs, options, outputs, status
 from spinir.cli.jobs import Job, Report
 from spinir.cli.pipeline import Pipeline, add_pass_options
-from spinir.errors import Error, printable
+from spinir.errors import Error, Unsupported, printable
 from spinir.limits import Compiling
 from spinir.loading import load, load_all
 from spinir.nir.ir import Shader
@@ -136,6 +136,11 @@ def _rewrite(
             if profile is not None:
                 spinir.lower(shader, profile, optimize=arguments.optimize)
         module = to_spirv(*shaders, strip=arguments.strip)
+        if profile is not None and len(shaders) > 1:  # they have come to share their capabilities
+            for finding in spinir.check(module, profile):
+                raise Unsupported(
+                    f"error: the entry points must be lowered apart, with -e: {finding.message}"
+                )
     except Error as error:
         raise source.explain(error) from None
     notes = [
