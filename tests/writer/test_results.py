@@ -2,6 +2,7 @@
 
 import csv
 import runpy
+from concurrent.futures import BrokenExecutor
 
 import numpy as np
 import pytest
@@ -34,13 +35,22 @@ def test_generated_program(driver, seed):
     def dispatch(module):
         return Dispatch(module, program.groups, program.bindings(), program.push, program.spec)
 
+    def agrees_on_lavapipe(module):
+        try:
+            found = driver.run(dispatch(module), 8)
+        except BrokenExecutor:
+            return False
+        return all(np.array_equal(found[binding], expected[binding]) for binding in expected)
+
     expected = dispatch(original).run("reference", 8)
     for optimize in (True, False) if seed % 4 == 0 or not sampling.whole else (True,):
         module = rewritten(original, optimize=optimize)
         assert spirv_val(module, "--target-env", "vulkan1.1") == ""
-        for found in (dispatch(module).run("reference", 8), driver.run(dispatch(module), 8)):
-            for binding, array in expected.items():
-                assert_array_equal(found[binding], array)
+        for binding, array in dispatch(module).run("reference", 8).items():
+            assert_array_equal(array, expected[binding])
+        if not agrees_on_lavapipe(module):
+            assert not agrees_on_lavapipe(original)
+            pytest.skip("lavapipe fails on the original too")
 
 
 def compute_scripts():

@@ -84,7 +84,7 @@ class Generator:
         if type.kind == types.STRUCT:
             data = self._block(type)
             return data, data
-        sampler = Sampler("linear", compare="less")
+        sampler = Sampler("nearest", compare="less")  # the one filter that integers allow
         if type.kind == types.SAMPLER:
             return sampler, None
         format = formats.find_format(type.image.format) or formats.widest_for(type)
