@@ -7,6 +7,7 @@ are counted. `kernels` runs the output of each on the Vulkan device instead.
 """
 
 import argparse
+import contextlib
 import statistics
 import tempfile
 from pathlib import Path
@@ -106,14 +107,18 @@ def kernels():
     print(f"kernels: time against the unoptimised module\n{'':12}{'ms':>9} spirv-opt  spinir")
     for name, workload in WORKLOADS.items():
         original = glslang("-V", "--target-env", "vulkan1.1", workload("small").source)
-        times = []
-        for data in (original, peer_opt(original), opt(original)):
-            kernel, work = spinir.compile(data, device=device), workload("large")
-            with resident(kernel, work.groups, work.buffers, work.push) as run:
+        with contextlib.ExitStack() as stack:
+            runs = []
+            for data in (original, peer_opt(original), opt(original)):
+                kernel, work = spinir.compile(data, device=device), workload("large")
+                run = stack.enter_context(resident(kernel, work.groups, work.buffers, work.push))
                 run.dispatch()
                 run.download()
                 work.check(work.buffers)
-                times.append(min(run.dispatch_with_timestamps() for _ in range(5)))
+                runs.append(run)
+            # In turns, since a software driver's speed drifts.
+            rounds = [[run.dispatch_with_timestamps() for run in runs] for _ in range(5)]
+        times = [min(column) for column in zip(*rounds, strict=True)]
         ratios = "".join(f"{time / times[0]:9.2f}x"[-9:] for time in times[1:])
         print(f"{name:12}{times[0] * 1e3:9.3f}{ratios}")
 
