@@ -69,7 +69,9 @@ class Form:
         return made
 
     def guessed(self) -> Form:
-        if not self.offsets or self.is_flat:
+        if not self.exact:
+            return self
+        if self.is_flat:
             return varying(self.bits)
         return Form(self.bits, self.run, self.offsets, False)
 
@@ -157,7 +159,7 @@ def _pattern(kind: Op, sources: list[Form], bits: int, lanes: int) -> Form:
         return Form(bits, split[0].run, offsets, False)
     if sources[-1].is_flat and kind in _COARSENINGS:
         return Form(bits, split[0].run, [0] * lanes, False)
-    if (kind is op.umod or kind is op.irem) and sources[1].is_flat:
+    if (kind is op.umod or kind is op.irem or kind is op.iand) and sources[1].is_flat:
         return sources[0].guessed()
     if kind is op.imul and (sources[0].is_flat or sources[1].is_flat):
         return sources[int(sources[0].is_flat)].guessed()  # an innermost stride is mostly 1

@@ -7,10 +7,11 @@ from typing import Final, final
 from spinir.backends.cpu import rows
 from spinir.backends.cpu.places import Place, Places, Term
 from spinir.backends.cpu.target import Target
-from spinir.backends.llvm.code import Value, constant, constants, like, poison
+from spinir.backends.llvm.code import Value, constant, constants, i64, like, poison
 from spinir.nir.layout import align_up
 
 _BYTES_FOR_A_LANE: Final = 32  # a window that is sparser than this loses to a gather
+_FEW: Final = 8
 _LARGEST: Final = 4096
 _SHUFFLED_BYTES: Final = (
     96  # for each lane, over all components, past which copying rows is less work
@@ -91,6 +92,10 @@ def window_of(places: Places, place: Place, target: Target, writes: bool) -> Win
         for lane in range(places.values.lanes)
     ]
     span = max(offsets) + place.extent
+    if not writes and span > _FEW * place.extent * 4 and place.step == place.size:
+        spots = [sorted(set(offsets[start : start + run])) for start in range(0, len(offsets), run)]
+        if sum([len(each) for each in spots]) <= min(_FEW, len(offsets) // 4):
+            return _few_spots(places, place, patterns, offsets, spots)
     if span > min(run * max(_BYTES_FOR_A_LANE, place.extent), _LARGEST):
         return None
     if any(offset % place.size for offset in [*offsets, place.step]):
@@ -102,6 +107,27 @@ def window_of(places: Places, place: Place, target: Target, writes: bool) -> Win
     if writes and not _plan_store(window, target, span):
         return None
     _locate(window, patterns, span, writes)
+    return window
+
+
+def _few_spots(
+    places: Places,
+    place: Place,
+    patterns: list[list[int]],
+    offsets: list[int],
+    spots: list[list[int]],
+) -> Window:
+    """Lanes that share a few far-apart addresses, as in a tiled product, get a window for each."""
+    run, length = len(offsets) // len(spots), 1 << (place.count - 1).bit_length()
+    window = Window(places, place, run, [], length)
+    _locate(window, patterns, max(offsets) + length * place.size, writes=False, prefetches=False)
+    starts, window.pointers = window.pointers, []
+    for number, own in enumerate(spots):
+        first = len(window.pointers)
+        window.pointers += [places.code.offset(starts[number], i64(spot)) for spot in own]
+        lanes = offsets[number * run : (number + 1) * run]
+        window.picks += [(first + own.index(offset)) * length for offset in lanes]
+    window.run = len(offsets)
     return window
 
 
@@ -133,7 +159,9 @@ def _plan_store(window: Window, target: Target, span: int) -> bool:
     return window.is_masked or is_dense
 
 
-def _locate(window: Window, patterns: list[list[int]], span: int, writes: bool) -> None:
+def _locate(
+    window: Window, patterns: list[list[int]], span: int, writes: bool, prefetches: bool = True
+) -> None:
     places, code, place, run = window.places, window.code, window.place, window.run
     values, region = places.values, place.region
     starts = [place.offset] * (values.lanes // run)
@@ -155,12 +183,12 @@ def _locate(window: Window, patterns: list[list[int]], span: int, writes: bool) 
         region = places.addressable(starts[0], writes)
         starts = [code.binary("sub", start, region.start) for start in starts]
     if not (place.is_safe and is_exact and (region.is_padded or writes)):
-        needed = span if region.is_padded or writes else window.length * place.size
+        needed = span if region.is_padded or writes else max(span, window.length * place.size)
         room = places.room(region, needed)
         for start in starts:
             window.fits = code.both(window.fits, code.compare("ult", start, room))
     window.pointers = [code.offset(region.base, start) for start in starts]
-    for pointer in window.pointers:
+    for pointer in window.pointers if prefetches else []:
         places.prefetch(region, pointer, span)
 
 
