@@ -125,6 +125,25 @@ def test_neighbouring_accesses(target, seed):
     check(3 * seed + len(target), target, neighbours_shader)
 
 
+@pytest.mark.parametrize("length", [8 * 64, 8 * 40 + 2, 8 * 40 + 5])
+def test_the_fields_of_a_struct(target, length):
+    module = glsl("""
+    layout(local_size_x = 64) in;
+    struct Node { uvec3 low; uint first; uvec3 high; uint count; };
+    layout(binding = 0) buffer A { Node a[]; };
+    layout(binding = 1) buffer B { Node b[]; };
+    void main() {
+        uint i = gl_LocalInvocationIndex, j = i * 37u % 64u;
+        b[i] = a[j];
+        b[i].first += a[j].low.x + a[j].high.x;
+    }""")
+    results = [np.zeros(length, np.uint32) for _ in range(2)]
+    for result, device in zip(results, ["reference", CpuDevice(target, drafts=False)], strict=True):
+        source = np.arange(1, length + 1, dtype=np.uint32)
+        spinir.compile(module, device=device).dispatch(1, {0: source, 1: result})
+    np.testing.assert_array_equal(results[1], results[0])
+
+
 def test_neighbours_stay_in_order_when_bindings_overlap():
     module = glsl("""
     layout(local_size_x = 64) in;

@@ -86,11 +86,12 @@ def _half_multiply_add(b: Builder, x: Instr, y: Instr, z: Instr) -> Instr:
 def _remainder(b: Builder, x: Instr, y: Instr, follows_divisor: bool) -> Instr:
     if x.shape.bits == 64:
         rest = b.frem(x, y)
-    else:  # doubles make this exact for any quotient below 2**29
-        wide, divisor = b.f2f64(x), b.f2f64(y)
-        whole = b.ftrunc(b.fdiv(wide, divisor))
-        rest = b.resize(op.f2f, b.f2f32(b.fsub(wide, b.fmul(whole, divisor))), x.shape.bits)
-        rest = b.bcsel(b.flt(b.fabs(x), b.fabs(y)), x, b.ior(_magnitude(b, rest), _sign(b, x)))
+    else:  # exact for any quotient below 2**24
+        size, divisor = b.fabs(b.resize(op.f2f, x, 32)), b.fabs(b.resize(op.f2f, y, 32))
+        rest = b.ffma(b.fneg(b.ftrunc(b.fdiv(size, divisor))), divisor, size)
+        rest = b.bcsel(b.flt(rest, b.imm_int(0)), b.fadd(rest, divisor), rest)  # it was rounded up
+        rest = b.bcsel(b.flt(size, divisor), size, rest)
+        rest = b.ior(b.resize(op.f2f, rest, x.shape.bits), _sign(b, x))
     if not follows_divisor:
         return rest
     is_opposite = b.ilt(b.ixor(rest, y), b.int_like(0, y))

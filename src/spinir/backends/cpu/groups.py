@@ -15,24 +15,26 @@ from spinir.runtime.program import place_of
 
 _MOST_COMPONENTS: Final = 16
 _MOST_BYTES: Final = 64
+_MOST_GAP: Final = 3  # components
 
 
 @final
 class Group:
-    """Each member lies just after the last. Loads are made at the first, stores at the last."""
+    """Each member lies after the last. Loads are made at the first, stores at the last."""
 
     def __init__(self, first: Instr, address: Address, memory: object) -> None:
         self.members = [first]
+        self.starts = [0]  # the component at which each member lies
+        self.components = first.a.type.shape.components
+        self.is_even = True  # the members are of one size, with no gaps
         self.last = address
         self.memory = memory  # what they lie in
         self.moving_step = -1  # the step whose index counts up; -1 if the offset does
 
     def take(self, access: Instr, address: Address) -> bool:
-        first, last, count = self.members[0], self.last, len(self.members) + 1
-        type = first.a.type
-        if access.op is not first.op or access.a.type is not type:
-            return False
-        if count * type.shape.components > _MOST_COMPONENTS or count * last.extent > _MOST_BYTES:
+        first, last = self.members[0], self.last
+        shape, own = first.a.type.shape, access.a.type.shape
+        if access.op is not first.op or own.bits != shape.bits:
             return False
         if address.variable is not last.variable or len(address.steps) != len(last.steps):
             return False
@@ -46,9 +48,21 @@ class Group:
                 if distance or step.stride != last.extent:
                     return False
                 moved, distance = position, (added - old_added) * step.stride
-        if distance != last.extent or (count > 2 and moved != self.moving_step):
+        gap, size = distance - last.extent, own.bits // 8
+        is_even = self.is_even and own is shape and gap == 0
+        # Loads may take in the fields between them, which stores must leave alone.
+        most_gap = _MOST_GAP * size if access.op is op.load_deref else 0
+        if not 0 <= gap <= most_gap or gap % size or (moved >= 0 and not is_even):
+            return False
+        start = self.components + gap // size
+        end = start + own.components
+        if end > _MOST_COMPONENTS or end * size > _MOST_BYTES:
+            return False
+        if len(self.members) > 1 and moved != self.moving_step:
             return False
         self.members.append(access)
+        self.starts.append(start)
+        self.components, self.is_even = end, is_even
         self.last, self.moving_step = address, moved
         return True
 

@@ -57,10 +57,24 @@ class Instructions:
             yes, no = values.vector(held[1]), values.vector(held[2])
             return [self.code.select(held[0].parts[0], yes, no)]
         sources = [values.parts_as(each, form) for each in held]
+        is_extreme = kind is op.fmin or kind is op.fmax
+        if is_extreme and self.memory.target.has_masks and form.bits == 32:
+            if sources[0][0].lanes >= 16:
+                return [self._extreme(sources[0][0], sources[1][0], kind is op.fmax)]
         return [
             alu.emit(self.code, kind, [parts[index] for parts in sources])
             for index in range(len(sources[0]))
         ]
+
+    def _extreme(self, a: Value, b: Value, largest: bool) -> Value:
+        """AVX-512 has one instruction for this, where LLVM takes six to mind signalling NaNs."""
+        code, parts = self.code, []
+        a, b = code.as_float(a), code.as_float(b)
+        for start in range(0, a.lanes, 16):
+            x, y = [code.shuffle(each, None, list(range(start, start + 16))) for each in (a, b)]
+            how = [constant(4 + int(largest), 32), x, constant(-1, 16), constant(4, 32)]
+            parts.append(code.call("llvm.x86.avx512.mask.range.ps.512", x, [x, y, *how]))
+        return code.join(parts)
 
     def _other(self, instr: Instr, forms: list[Form]) -> list[list[Value]]:
         kind, schedule = instr.op, self.schedule

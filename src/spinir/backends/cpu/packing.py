@@ -13,10 +13,11 @@ from spinir.backends.cpu.analysis import CROSS_LANE, Analysis, Packing
 from spinir.backends.cpu.target import Target
 from spinir.backends.storage import Storage
 from spinir.nir import cfg, modes, op, opcode
-from spinir.nir.ir import Instr
+from spinir.nir.ir import Instr, block_at
 from spinir.runtime.program import Program
 
 _LONG_SHADER: Final = 1500  # instructions
+_LONG_LOOP: Final = 50
 _FEW_LIVE: Final = 14  # varying values, of which four vectors each still mostly fit in registers
 _SOME_LIVE: Final = 40
 
@@ -38,6 +39,8 @@ def choose(program: Program, storage: Storage, target: Target, wanted: int) -> A
     analysis = analyse(nearest(wanted or 2 * native))
     if analysis.waits:  # a subgroup must not hold up the one that it waits for
         lanes = min(analysis.lanes, size)
+    elif not wanted and not crosses_lanes and _walks_alone(analysis, len(instrs)):
+        lanes = 1
     else:
         lanes = nearest(wanted or native * _vectors(program, analysis, instrs, crosses_lanes))
     return analysis if lanes == analysis.lanes else analyse(lanes)
@@ -51,13 +54,51 @@ def _crosses_lanes(instr: Instr) -> bool:
 def _vectors(program: Program, analysis: Analysis, instrs: list[Instr], crosses: bool) -> int:
     if any(_is_contended(analysis, instr) for instr in instrs):
         return 8  # each pack makes one atomic of them, and threads fight over its cache line
-    live = _most_live(analysis, instrs)
-    if len(instrs) > _LONG_SHADER or live > _SOME_LIVE:
+    if len(instrs) > _LONG_SHADER:
+        return 1
+    live, loops = _most_live(analysis, instrs), list(analysis.loops.values())
+    guesses = any(_guesses(analysis, instr) for instr in instrs)
+    if not (crosses or guesses) and live <= 2 * _SOME_LIVE:
+        if any(loop.parts_at_exit and loop.size > _LONG_LOOP for loop in loops):
+            return 4  # long chains of dependent steps, which spills slow less than waiting does
+    if live > _SOME_LIVE:
         return 1
     row = program.workgroup_size[0]
-    has_rows = row < program.invocations and row * forms.MAX_RUNS <= analysis.lanes
-    has_loops = bool(analysis.loops)
-    return 4 if has_loops and live <= _FEW_LIVE and not crosses and not has_rows else 2
+    has_short_rows = row < program.invocations and row * forms.MAX_RUNS <= analysis.lanes
+    return 4 if loops and live <= _FEW_LIVE and not (crosses or guesses or has_short_rows) else 2
+
+
+def _guesses(analysis: Analysis, instr: Instr) -> bool:
+    """Whether a load in a loop rests on a guess, which more lanes would more often spoil."""
+    if instr.op is not op.load_deref or analysis.facts[instr.index].loop is None:
+        return False
+    indices = [analysis.facts[step.index.index] for step in analysis.addressing.of(instr.a).steps]
+    return any(each.forms[0].offsets and not each.forms[0].exact for each in indices)
+
+
+def _walks_alone(analysis: Analysis, size: int) -> bool:
+    """Whether the work is mostly that each lane reads on through memory, for a time of its own."""
+    for node, loop in analysis.loops.items():
+        if not loop.parts_at_exit or 4 * loop.size < size:
+            continue
+        inside = [
+            each for block in cfg.blocks(node.body + node.continue_list) for each in block.instrs
+        ]
+        loads = [instr for instr in inside if instr.op is op.load_deref]
+        if sum([1 for instr in inside if instr.op.has_evaluator]) > 3 * len(loads):
+            continue
+        counters = [phi for phi in block_at(node.body, 0).phis if _counts_up(analysis, phi)]
+        for load in loads:
+            if any(step.index in counters for step in analysis.addressing.of(load.a).steps):
+                return True
+    return False
+
+
+def _counts_up(analysis: Analysis, phi: Instr) -> bool:
+    """From a start that is unlike that of the other lanes."""
+    step = phi.src(phi.arity - 1)
+    is_counter = step.op is op.iadd and step.a is phi and step.b.is_const and step.b.imm == 1
+    return is_counter and not analysis.facts[phi.index].forms[0].offsets
 
 
 def _is_contended(analysis: Analysis, instr: Instr) -> bool:

@@ -14,7 +14,9 @@ class Target:
         self.cpu = cpu
         self.features = features
         enabled = features.split(",")
-        self.has_masks = "+avx512bw" in enabled  # and with them, quick gathers and scatters
+        self.has_masks = (
+            "+avx512bw" in enabled and "+avx512dq" in enabled
+        )  # and with them, quick gathers and scatters
         self.has_masked_words = "+avx2" in enabled  # masked loads and stores of 32 and 64 bits
         self.vector_bytes = 64 if self.has_masks else 32 if self.has_masked_words else 16
         self.has_fma = "+fma" in enabled or not triple.startswith("x86")
