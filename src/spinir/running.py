@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from spinir.errors import Error, Unsupported
+from spinir.errors import Error
 from spinir.loading import load
 from spinir.nir.layout import scalar_size
 from spinir.passes.specialize import chosen_values, specialize
@@ -35,14 +35,17 @@ def compile(
     found = read_source(source, entry, stage, defines, include, spirv_version)
     shader = load(found, entry=entry, stage=stage)
     try:
-        if chosen.takes_spirv and found.spirv is None:
-            raise Unsupported(f"device {device!r} needs SPIR-V, not NIR: pass to_spirv(shader)")
+        spirv = found.spirv or b""
+        if chosen.takes_spirv and not spirv:
+            from spinir.writer.module import to_spirv
+
+            spirv = to_spirv(shader)
         values: dict[int | str, int | float] = dict((spec or {}).items())
         by_id = {
             constant.spec_id: value.bits.to_bytes(scalar_size(value.type), "little")
             for constant, value in chosen_values(shader, values).items()
         }
         specialize(shader, values, freeze_all=True)
-        return Kernel(shader, chosen, subgroup_size, found.spirv or b"", by_id)
+        return Kernel(shader, chosen, subgroup_size, spirv, by_id)
     except Error as error:
         raise found.explain(error) from None

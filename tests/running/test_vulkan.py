@@ -198,3 +198,13 @@ def test_a_missing_device_is_explained(lavapipe, variables, message):
         [sys.executable, "-c", code], env=os.environ | variables, capture_output=True, check=False
     )
     assert f"DeviceError: {message}" in done.stderr.decode()
+
+
+def test_nir_is_written_back_for_the_driver(device):
+    source = "layout(constant_id = 7) const uint K = 1;" + ADD.replace("+=", "+= K *")
+    shader = spinir.load(glsl(source))
+    for nir in (shader, str(shader).encode()):
+        sums = zeros(4)
+        kernel = spinir.compile(nir, device=device, spec={"K": 3})
+        kernel.dispatch(1, {0: words(1, 2, 3, 4), 1: sums})
+        assert sums.tolist() == [3, 6, 9, 12]
