@@ -1,6 +1,8 @@
 """spinir run"""
 
 import json
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -132,3 +134,23 @@ def test_images(run, format):
         arguments = f"--groups 3,2 --bind source=in.png --bind target={start} --save 2=out.png"
         assert run(arguments, shader)[0] == 0
         assert_array_equal(np.array(Image.open("out.png")), expected)
+
+
+@pytest.mark.parametrize(
+    ("color", "channels", "format", "expected"),
+    [
+        (0, 1, "r16ui", "[4660]"),
+        (0, 1, "r8ui", "values up to 4660, which R8_UINT cannot hold"),
+        *[(color, n, "r16ui", "must be plain grey") for color, n in [(2, 3), (4, 2), (6, 4)]],
+    ],
+)
+def test_no_bits_of_a_deep_png_are_lost(run, tmp_path, color, channels, format, expected):
+    header = b"IHDR" + struct.pack(">IIBBxxx", 1, 1, 16, color)
+    png = b"\x89PNG\r\n\x1a\n"
+    for chunk in (header, b"IDAT" + zlib.compress(b"\0" + b"\x12\x34" * channels), b"IEND"):
+        png += struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    (tmp_path / "deep.png").write_bytes(png)
+    shader = """layout(binding = 0) uniform usampler2D picture;
+        layout(binding = 1) buffer Out { uint red[]; };
+        void main() { red[0] = texelFetch(picture, ivec2(0), 0).r; }"""
+    assert expected in run(f"--bind 0=deep.png --format 0={format} --bind 1=zeros:1", shader)[1]

@@ -15,6 +15,9 @@ from spinir.nir.formats import Format
 
 Array = NDArray[Any]
 
+_PNG_DEPTH = 24  # where the header has the bits of a channel, and then the type of colour
+_PNG_GREY = 0
+
 
 def is_png(path: str) -> bool:
     return path.lower().endswith(".png")
@@ -46,12 +49,15 @@ def read(path: str) -> Array:
 def _read_png(file: io.BufferedReader) -> Array:
     from PIL import Image, UnidentifiedImageError
 
+    header = file.peek(_PNG_DEPTH + 2)
     try:
         picture = Image.open(file, formats=["PNG"])
     except (UnidentifiedImageError, Image.DecompressionBombError):
         raise ValueError("it is no PNG, or is too large") from None
-    if picture.mode == "I;16":  # which Pillow would clip, not scale
-        grey = np.array(picture)
+    if header[_PNG_DEPTH] == 16:
+        if header[_PNG_DEPTH + 1] != _PNG_GREY:  # Pillow would drop the low bytes
+            raise ValueError("a 16-bit PNG must be plain grey; save this one as .npy, or in 8 bits")
+        grey = np.array(picture, np.uint16)
         return np.stack([grey, grey, grey, np.full_like(grey, 0xFFFF)], axis=-1)
     return np.array(picture.convert("RGBA"))
 
@@ -65,6 +71,8 @@ def pixels_as(pixels: Array, format: Format) -> Array:
         pixels = pixels / np.iinfo(pixels.dtype).max
     elif format.encoding in (formats.UNORM, formats.SNORM, formats.SRGB):
         pixels = np.rint(pixels * (np.iinfo(format.dtype).max / np.iinfo(pixels.dtype).max))
+    elif pixels.max() > np.iinfo(format.dtype).max:
+        raise Error(f"the PNG has values up to {pixels.max()}, which {format.name} cannot hold")
     return pixels.astype(format.dtype, order="C")
 
 
