@@ -359,6 +359,7 @@ def test_no_rows_give_no_rows(fragment):
         ({3: [1, 2]}, POINTS, "needs an array of shape (3,), not (2,)"),
         ({3: [1, 2, -3]}, POINTS, "is uint, which cannot hold the values given"),
         ({3: [1, 2, 0.5]}, POINTS, "is uint, which cannot hold the values given"),
+        ([[1, 2, 3]], POINTS, "`inputs` needs a dict, not list"),
         ({3: "abc"}, POINTS, "needs numbers"),
         ({3: [1, 2, 3]}, POINTS[:, :2], "barycentrics needs rows of 3 weights"),
         ({3: [1, 2, 3]}, [[1, 0, 0], [1, 1, 0]], "row 1 of barycentrics sums to 2"),
@@ -379,3 +380,18 @@ def test_each_stage_has_its_own_method(vertex):
         kernel.fragments({}, POINTS)
     with pytest.raises(BindingError, match="the number of vertices is unknown"):
         kernel.vertices({})
+    with pytest.raises(BindingError, match="input 0 is no array"):
+        kernel.vertices({0: [[1, 2], [3]]})
+
+
+def test_one_point_with_rounded_weights(fragment):
+    check(shade(fragment, "", "gl_BaryCoordNoPerspEXT, 0", [0.33] * 3), [[1 / 3] * 3 + [0]])
+
+
+def test_an_image_and_its_sampler_in_any_form(fragment):
+    texels, linear = np.array([[2, 4]], np.float32), Sampler("linear")
+    declaration = "layout(binding = 0) uniform sampler2D t;"
+    forms = [(texels, 4), (Image(texels), 4), ([texels, linear], 3), ((linear, Image(texels)), 3)]
+    for bound, red in forms:
+        found = shade(fragment, declaration, "texture(t, vec2(1.5))", QUAD, bindings={0: bound})
+        check(found, [[red, 0, 0, 1]] * 4)

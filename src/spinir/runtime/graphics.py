@@ -26,7 +26,8 @@ Outputs = dict[Key, Array]
 
 _KINDS: Final = {types.FLOAT: "f", types.INT: "i", types.UINT: "u", types.BOOL: "u"}
 _ATTRIBUTE_DEFAULTS: Final = (0, 0, 0, 1)
-_WEIGHT_TOLERANCE: Final = 1e-3
+_WEIGHT_NOISE: Final = 1e-5  # what 32-bit floats may leave in a sum, relative to its terms
+_WEIGHT_ROUNDING: Final = 0.02  # and what writing them with two digits may, as in 0.33
 
 
 @final
@@ -80,8 +81,10 @@ class GraphicsStage:
         self._attributes = Attributes(shader)
 
     def vertices(self, inputs: Inputs, view_index: int) -> Draw:
+        _check_is_mapping(inputs)
         used = [_key_in(each, inputs) for each in self._attributes.inputs if each.used]
-        arrays = [np.asarray(inputs[key]) for key in [*used, *inputs] if key is not None]
+        keys = [key for key in [*used, *inputs] if key is not None]
+        arrays = (_numbers(inputs[key], f"input {key!r}") for key in keys)
         rows = next((len(array) for array in arrays if array.ndim), None)
         if rows is None:
             raise BindingError(
@@ -100,19 +103,8 @@ class GraphicsStage:
         view_index: int,
         viewport: tuple[float, float] | None,
     ) -> Draw:
-        weights = _numbers(barycentrics, "barycentrics")
-        if weights.ndim != 2 or weights.shape[1] != 3:
-            raise BindingError(
-                f"barycentrics needs rows of 3 weights, not the shape {weights.shape}"
-            )
-        weights = weights.astype(np.float32, copy=False)
-        ones = np.ones(3, np.float32)
-        stray = ~(abs(weights @ ones - 1) <= _WEIGHT_TOLERANCE * (abs(weights) @ ones))
-        if stray.any():
-            row = int(stray.argmax())
-            raise BindingError(
-                f"row {row} of barycentrics sums to {weights[row].sum():g}, not to 1"
-            )
+        _check_is_mapping(inputs)
+        weights = _weights(barycentrics)
         draw = Draw(self._attributes, len(weights), view_index)
         draw.bind(fragment.WEIGHTS_PLACE, _whole_quads(weights))
         corners = _corners(inputs, viewport)
@@ -128,6 +120,28 @@ class GraphicsStage:
         )
         draw.lowering = partial(fragment.lower_fragment_stage, triangle=triangle)
         return draw
+
+
+def _check_is_mapping(inputs: object) -> None:
+    if not isinstance(inputs, Mapping):
+        raise BindingError(f"`inputs` needs a dict, not {type(inputs).__name__}")
+
+
+def _weights(barycentrics: ArrayLike) -> Array:
+    given = _numbers(barycentrics, "barycentrics")
+    weights = np.atleast_2d(given).astype(np.float32, copy=False)
+    if weights.ndim != 2 or weights.shape[1] != 3:
+        raise BindingError(f"barycentrics needs rows of 3 weights, not the shape {given.shape}")
+    ones = np.ones(3, np.float32)
+    sums, scales = weights @ ones, abs(weights) @ ones
+    errors = abs(sums - 1)
+    noise = _WEIGHT_NOISE * scales
+    stray = ~(errors <= _WEIGHT_ROUNDING + noise)
+    if stray.any():
+        row = int(stray.argmax())
+        raise BindingError(f"row {row} of barycentrics sums to {sums[row]:g}, not to 1")
+    rounded = errors > noise
+    return weights / np.where(rounded, sums, 1)[:, None] if rounded.any() else weights
 
 
 def _whole_quads(weights: Array) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Final, final
+from typing import Any, Final, TypeGuard, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ Array = NDArray[Any]
 
 MAX_LEVELS: Final = 24
 MAX_TEXELS: Final = 2**31 - 1  # shaders number them in 32 bits
+_DEFAULT_SAMPLER: Final = Sampler()
 
 
 @final
@@ -35,6 +36,8 @@ class Image:
         given = list(texels) if isinstance(texels, list | tuple) else [texels]
         if not 1 <= len(given) <= MAX_LEVELS:
             raise BindingError(f"an Image has 1 to {MAX_LEVELS} levels, not {len(given)}")
+        if not isinstance(format, str | None) or not isinstance(sampler, Sampler | None):
+            raise BindingError("an Image takes the name of a format, and sampler=spinir.Sampler()")
         self.levels: Final = [_as_array(level) for level in given]
         self.format: Final = None if format is None else formats.format_named(format)
         self.sampler: Final = sampler
@@ -76,27 +79,26 @@ def _described(array: Array) -> str:
 def image_in(bound: object) -> Image:
     """The image in an Image, an array, or either of them paired with a Sampler."""
     if is_pair(bound):
-        assert isinstance(bound, tuple)
-        bound = bound[0]
+        bound = next(part for part in bound if not isinstance(part, Sampler))
     return bound if isinstance(bound, Image) else Image([bound])
 
 
-def sampler_in(bound: object) -> Sampler | None:
+def sampler_in(bound: object, combined: bool) -> Sampler | None:
+    """An image that is `combined` with a sampler gets the default one if it comes without."""
     if is_pair(bound):
-        assert isinstance(bound, tuple)
-        bound = bound[1]
-    if isinstance(bound, Image):
-        return bound.sampler
-    return bound if isinstance(bound, Sampler) else None
+        bound = next(part for part in bound if isinstance(part, Sampler))
+    elif isinstance(bound, Image):
+        bound = bound.sampler
+    return bound if isinstance(bound, Sampler) else _DEFAULT_SAMPLER if combined else None
 
 
-def is_pair(bound: object) -> bool:
-    """Whether this is `(image, sampler)`, which is one descriptor and no array of two."""
+def is_pair(bound: object) -> TypeGuard[Sequence[object]]:
+    """Whether this is an image and a sampler, which are one descriptor and no array of two."""
     return (
-        isinstance(bound, tuple)
+        isinstance(bound, tuple | list)
         and len(bound) == 2
-        and isinstance(bound[1], Sampler)
-        and not isinstance(bound[0], Sampler)
+        and isinstance(bound[0], Sampler) != isinstance(bound[1], Sampler)
+        and all(part is not None for part in bound)
     )
 
 

@@ -140,11 +140,13 @@ class _VariableBinder:
         return images
 
     def _samplers(self, elements: dict[int, object]) -> dict[int, Sampler]:
-        """None at all may do for a combined sampler, since the shader may only fetch from it."""
         if self._type.kind == types.IMAGE:
             return {}
-        samplers = {i: found for i, each in elements.items() if (found := sampler_in(each))}
-        if len(samplers) < len(elements) and (samplers or self._type.kind == types.SAMPLER):
+        combined = self._type.kind == types.SAMPLED_IMAGE
+        samplers = {
+            i: found for i, each in elements.items() if (found := sampler_in(each, combined))
+        }
+        if len(samplers) < len(elements):
             name = self._name(min(elements.keys() - samplers.keys()))
             raise BindingError(f"{name} needs a spinir.Sampler")
         return samplers

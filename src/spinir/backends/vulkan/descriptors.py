@@ -105,8 +105,8 @@ class Descriptors:
     ) -> Callable[[], dict[str, object]]:
         what, sampler = describe(slot), None
         if kind in (reflect.SAMPLER, reflect.COMBINED_IMAGE_SAMPLER):
-            sampler = sampler_in(bound)
-            if sampler is None and kind == reflect.SAMPLER:
+            sampler = sampler_in(bound, kind == reflect.COMBINED_IMAGE_SAMPLER)
+            if sampler is None:
                 raise BindingError(f"{what} needs a Sampler")
         if kind == reflect.SAMPLER:
             return partial(self._image_info, None, None, sampler)
@@ -134,8 +134,6 @@ class Descriptors:
         image.used_as(view.info, written)
         if kind == reflect.SAMPLED_IMAGE:
             self._integer_textures &= view.format.base != types.FLOAT
-        if kind == reflect.COMBINED_IMAGE_SAMPLER:
-            sampler = sampler or Sampler()
         return partial(self._image_info, image, view, sampler)
 
     def _texel_view(self, use: Use, format: int) -> dict[str, object]:

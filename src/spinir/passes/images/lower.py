@@ -54,10 +54,8 @@ def lower_images(shader: Shader, bound: list[Bound]) -> None:
 def _sample(instr: Instr, image: Descriptor, state: Descriptor) -> Instr:
     b, name = image.b, image.resource.name
     kinds, samplers = image.resource.bound.kinds, state.resource.bound.samplers
-    if not kinds:
+    if not kinds or not samplers:
         return b.const(instr.shape, 0)
-    if not samplers:
-        raise BindingError(f"{name} is sampled, so bind it as (image, spinir.Sampler(...))")
     # Arrays may hold images and samplers that are never used together.
     objections = [[sampling.objection(instr, kind, each) for each in samplers] for kind in kinds]
     if all(all(row) for row in objections):
