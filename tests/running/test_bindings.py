@@ -297,3 +297,14 @@ def test_an_address_reaches_only_live_arrays_that_have_one(own_device):
     for address in (hidden.ctypes.data, dead, 8, spinir.address(frozen)):
         kernel.dispatch(1, {0: out}, [address])
     assert (out[0], hidden[1], frozen[1]) == (7, 5, 7)
+
+
+def test_the_short_ways_to_call(device):
+    source = """layout(binding = 0) buffer Block { uint values[]; } block;
+        layout(push_constant) uniform P { uint n; };
+        void main() { block.values[0] += n; }"""
+    kernel, values = kernel_for(source, device), zeros(1)
+    for push in (1, [20.0], np.array([300.0])):
+        kernel.dispatch(1, {"values": values}, push)
+    assert values[0] == 321
+    kernel_for("void main() {}", device).dispatch(1, None)

@@ -44,6 +44,7 @@ class Names:
         variables: dict[str, set[Place]] = {}
         blocks: dict[str, set[Place]] = {}
         members: dict[str, set[Place]] = {}  # GLSL makes those of a nameless block global
+        inner: dict[str, set[Place]] = {}
         for variable in shader.variables:
             if variable.binding < 0:
                 continue
@@ -51,9 +52,9 @@ class Names:
             variables.setdefault(variable.name, set()).add(place)
             if type.kind == types.STRUCT:
                 blocks.setdefault(type.name, set()).add(place)
-                for member in [] if variable.name else type.members:
-                    members.setdefault(member.name, set()).add(place)
-        self._places = members | blocks | variables
+                for member in type.members:
+                    (inner if variable.name else members).setdefault(member.name, set()).add(place)
+        self._places = inner | members | blocks | variables
         self._places.pop("", None)
 
     def place(self, key: object) -> Place | None:

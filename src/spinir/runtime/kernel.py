@@ -79,7 +79,7 @@ class Kernel:
     def dispatch(
         self,
         groups: Groups,
-        bindings: Bindings,
+        bindings: Bindings | None = None,
         push: object = None,
         *,
         base: Groups = _ORIGIN,
@@ -94,6 +94,7 @@ class Kernel:
         Without `wait`, a dispatch on GPU tensors may return once it is in their stream.
         """
         self._require(modes.COMPUTE)
+        bindings = {} if bindings is None else bindings
         self.launch(groups, bindings, push, base, device_index, timeout, None, wait)
 
     def vertices(

@@ -62,6 +62,8 @@ class PushBlock:
                     f"the push constants have {len(data)} bytes, but their block needs {self._size}"
                 )
             return data
+        if isinstance(push, Real) and len(self._names) == 1:
+            push = [push]
         packed = bytearray(self._size)
         self._write_struct(packed, 0, self._type, push, "")
         return bytes(packed)
@@ -169,6 +171,8 @@ def _bits(type: Type, value: object, what: str) -> int:
         if not format.is_finite(bits) and value - value == 0:
             raise BindingError(f"{what} cannot hold {value}")
         return bits
+    if isinstance(value, float) and value.is_integer():  # as in np.array([1000, 2.5])
+        value = int(value)
     if not isinstance(value, Integral):
         raise BindingError(f"{what} needs an integer, not {value!r}")
     lowest = -(1 << width - 1) if type.base == types.INT else 0
