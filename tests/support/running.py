@@ -1,16 +1,13 @@
 """Compiling test shaders for a device."""
 
 import functools
-import hashlib
-import os
 
 import numpy as np
 import pytest
 
 import spinir
 from spinir.runtime.device import device_named
-from support.folders import CACHE
-from support.tools import PACKAGES, glslang
+from support.cached import compiled
 
 SIZES = (4, 8, 16, 32, 64, 128)
 
@@ -29,15 +26,7 @@ def glsl(text, *flags):
     if "#version" not in text:
         required = [f"#extension GL_{name} : require\n" for name in _EXTENSIONS.split()]
         text = "".join(["#version 460\n", *required, text])
-    key = hashlib.sha256(repr((text, flags, PACKAGES)).encode()).hexdigest()[:24]
-    cached = CACHE / "glsl" / f"{key}.spv"
-    if not cached.exists():
-        arguments = ["--stdin", "-S", "comp", "-V", "--target-env", "vulkan1.3", *flags]
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        partial = cached.with_suffix(f".{os.getpid()}")
-        partial.write_bytes(glslang(*arguments, input=text.encode()))
-        partial.replace(cached)
-    return cached.read_bytes()
+    return compiled(text, *flags)
 
 
 def sizes_of(device, sizes):
