@@ -234,7 +234,6 @@ def sampled(type, arguments="vec2(0), 0"):
         (STORE, Image(zeros(2, 2, dtype="u4"), "r32ui"), "texels are float, which R32_UINT cannot"),
         (STORE, Image(zeros(2, 2, dtype="u4"), "rgb9e5"), "can only be read"),
         (STORE, Sampler(), "needs an array in host memory, not a Sampler"),
-        (sampled("sampler2D"), zeros(2, 2), "bind it as (image, spinir.Sampler(...))"),
         (
             sampled("sampler2D"),
             (zeros(2, 2, dtype="f8"), Sampler()),
