@@ -115,6 +115,23 @@ def test_damaged_files(run, tmp_path, name):
     assert text.startswith(f"{name}: cannot be read")
 
 
+def test_a_png_with_a_broken_chunk(run, tmp_path):
+    Image.fromarray(np.arange(16, dtype=np.uint8).reshape(2, 2, 4)).save("bad.png")
+    data = bytearray((tmp_path / "bad.png").read_bytes())
+    data[36] ^= 8  # the length of the pixels
+    (tmp_path / "bad.png").write_bytes(data)
+    status, text = run("--bind 0=bad.png")
+    assert (status, text[:23]) == (2, "bad.png: cannot be read")
+
+
+def test_a_written_image_is_shown(run):
+    shader = """layout(binding = 0, r32ui) uniform uimage2D picture;
+        layout(push_constant) uniform P { uint shades[1]; };
+        void main() { imageStore(picture, ivec2(1, 0), uvec4(shades[0])); }"""
+    status, text = run("--bind 0=zeros:2x1 --push shades=7", shader)
+    assert (status, text.partition(" = ")[2]) == (0, "[[[0], [7]]]\n")
+
+
 @pytest.mark.parametrize("format", ["rgba8", "rgba32f", "rgba16"])
 def test_images(run, format):
     shader = f"""

@@ -184,5 +184,5 @@ def _decode_png(line: Line, name: str, content: bytes) -> datatypes.Bytes:
 
     try:
         return np.asarray(Image.open(io.BytesIO(content), formats=["PNG"]).convert("RGBA"))
-    except (OSError, Image.DecompressionBombError):
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         raise line.error(f"{name} is not a PNG file that can be read") from None

@@ -41,7 +41,7 @@ def read(path: str) -> Array:
             if is_png(path):
                 return _read_png(file)
             return np.frombuffer(bytearray(file.read()), np.uint8)
-    except (OSError, ValueError, MemoryError) as error:
+    except (OSError, ValueError, MemoryError, SyntaxError) as error:  # Pillow raises the last
         reason = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
         raise Error(printable(f"{path}: cannot be read: {reason}")) from None
 

@@ -18,13 +18,14 @@ from spinir.cli import arrays, dispatching, options, outputs, status
 from spinir.cli.arrays import Array
 from spinir.errors import BindingError, printable
 from spinir.interface.blocks import Block, type_name
-from spinir.nir import floats, types
+from spinir.nir import cfg, floats, types
 from spinir.nir.layout import Layout
 from spinir.nir.types import Type
+from spinir.passes.images import direct
 from spinir.running import compile
 from spinir.runtime.bindings import describe
 from spinir.runtime.device import DEFAULT_DEVICE, DEVICES
-from spinir.runtime.program import Slot
+from spinir.runtime.program import Program, Slot
 
 _SHOWN_AT_EACH_END = 4
 
@@ -62,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
     for array, path in saved:
         outputs.write_file(path, arrays.encoded(array, path))
     if all(path != "-" for _, path in saved):
-        _show_outputs(resources, arguments.json)
+        _show_outputs(kernel.program, resources, arguments.json)
     return status.FINE
 
 
@@ -82,11 +83,15 @@ def _to_save(
     return saved
 
 
-def _show_outputs(resources: dispatching.Resources, as_json: bool) -> None:
+def _show_outputs(program: Program, resources: dispatching.Resources, as_json: bool) -> None:
+    shader = program.shader
+    stores = [instr for instr in cfg.instructions(shader.main) if instr.op in direct.WRITES]
+    images = direct.images_among(shader, stores)
     outputs = []
     for place, bound in sorted(resources.arrays.items()):
         slot = resources.slots[place]
-        for index, array in enumerate(bound if slot.written else []):
+        is_written = slot.written or not images.isdisjoint(slot.variables)
+        for index, array in enumerate(bound if is_written else []):
             members = _members(slot, array)
             values = {name: _plain(value) for name, _, value in members} if as_json else {}
             outputs.append({"set": place[0], "binding": place[1], "index": index, "values": values})

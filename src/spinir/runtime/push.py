@@ -62,8 +62,6 @@ class PushBlock:
                     f"the push constants have {len(data)} bytes, but their block needs {self._size}"
                 )
             return data
-        if isinstance(push, Real) and len(self._names) == 1:
-            push = [push]
         packed = bytearray(self._size)
         self._write_struct(packed, 0, self._type, push, "")
         return bytes(packed)
@@ -152,6 +150,8 @@ def _is_bytes(value: Any) -> bool:
 
 
 def _parts(value: Any, count: int, what: str) -> list[object]:
+    if count == 1 and isinstance(value, Real):
+        return [value]
     if not _is_sequence(value):
         raise BindingError(f"{what} needs a sequence of {count}, not {type(value).__name__}")
     if len(value) != count:
