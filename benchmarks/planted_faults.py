@@ -19,6 +19,7 @@ FAULTS = {
     "bounds test dropped": [
         (r"(?:base \+ )?[\w.]+ < (?:p\.[\w.]+|gl_NumSubgroups)(?![\w.;])", "true"),
         (r"[\w.]+ >= p\.[\w.]+", "false"),
+        (r"any\(greaterThanEqual\(pixel, p.extent\)\)", "false"),
         (r"clamp\((pixel \+ ivec2\(dx, dy\)), [^;]*\)", r"\1"),
     ],
     "size fixed at 32": [
