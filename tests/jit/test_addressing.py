@@ -144,6 +144,22 @@ def test_the_fields_of_a_struct(target, length):
     np.testing.assert_array_equal(results[1], results[0])
 
 
+def test_a_bound_on_one_value_says_nothing_of_its_source():
+    module = glsl("""
+    layout(local_size_x = 64) in;
+    layout(binding = 0) buffer Data { uint step, data[]; };
+    shared uint tile[4];
+    void main() {
+        uint i = gl_LocalInvocationIndex, far = i * step;
+        if (i < 4u) tile[i] = 1u;
+        barrier();
+        data[i] = tile[min(far, 3u)] + tile[far];
+    }""")
+    data = np.full(65, 1 << 22, np.uint32)
+    spinir.compile(module).dispatch(1, {0: data})
+    assert data[1:].tolist() == [2] + [1] * 63
+
+
 def test_neighbours_stay_in_order_when_bindings_overlap():
     module = glsl("""
     layout(local_size_x = 64) in;

@@ -71,7 +71,7 @@ class Compiled:
         variant = Variant(wide, may_overlap, is_draft and code is None, self._device.lanes)
 
         def build() -> bytes:
-            with Compiling():
+            with compiler.lock, Compiling():  # cloning scribbles on the original
                 kernel = write_kernel(twin_of(self._prepare()), target, variant)
             level = 1 if variant.is_draft else 2
             machine = compiler.compiler_for(target.triple, target.cpu, target.features, level)

@@ -164,8 +164,9 @@ def _work(words: array[int], size: int, callback: Callable[[], None] | None) -> 
         scratch = _Scratch(size)
     if scratch.size < size:
         scratch = _Scratch(size)
+    native = _native()  # held, since a race may have made one that is not kept
     try:
-        _native().run(words.buffer_info()[0], scratch.address, callback and id(callback))
+        native.run(words.buffer_info()[0], scratch.address, callback and id(callback))
     finally:
         if scratch.size <= _KEPT_SCRATCH:
             _spare.append(scratch)

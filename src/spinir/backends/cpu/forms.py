@@ -69,9 +69,8 @@ class Form:
         return made
 
     def guessed(self) -> Form:
-        if not self.exact:
-            return self
-        if self.is_flat:
+        """A new form, for a value that is likely to be like this one."""
+        if self.exact and self.is_flat:
             return varying(self.bits)
         return Form(self.bits, self.run, self.offsets, False)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from spinir.backends.cpu import forms
+from spinir.backends.cpu import forms, job
 from spinir.backends.cpu.analysis import CROSS_LANE, Analysis, Packing
 from spinir.backends.cpu.target import Target
 from spinir.backends.storage import Storage
@@ -16,6 +16,7 @@ from spinir.nir import cfg, modes, op, opcode
 from spinir.nir.ir import Instr, block_at
 from spinir.runtime.program import Program
 
+_MOST_LANES: Final = job.LARGEST_ACCESS // 8
 _LONG_SHADER: Final = 1500  # instructions
 _LONG_LOOP: Final = 50
 _FEW_LIVE: Final = 14  # varying values, of which four vectors each still mostly fit in registers
@@ -29,7 +30,9 @@ def choose(program: Program, storage: Storage, target: Target, wanted: int) -> A
     crosses_lanes = any(_crosses_lanes(instr) for instr in instrs)
 
     def nearest(lanes: int) -> int:
-        lanes = min(lanes, 1 << (program.invocations - 1).bit_length())
+        lanes = min(
+            1 << lanes.bit_length() - 1, _MOST_LANES, 1 << (program.invocations - 1).bit_length()
+        )
         return min(max(lanes, size), size * forms.MAX_RUNS) if crosses_lanes else lanes
 
     def analyse(lanes: int) -> Analysis:
