@@ -14,7 +14,7 @@ from support.comparing.rivals import Dispatch, Lavapipe
 from support.lowering import AMD, NO_NARROW, device, lowered, without
 from support.running import glsl, zeros
 
-PLAIN = without("Int8", "Int16", "DotProduct", *AMD)
+PLAIN = without("Int8", "Int16", "DotProduct", "IntegerFunctions2INTEL", *AMD)
 CASES = ROOT / "tests/cases"
 
 
@@ -30,7 +30,11 @@ def is_rewritten(case):
     return is_narrow or "AMD" in case.spelling or case.op.name.endswith(("sdot", "udot", "_sat"))
 
 
-@pytest.mark.parametrize("case", sample(filter(is_rewritten, alu_cases()), 24), ids=repr)
+REWRITTEN = [case for case in alu_cases() if is_rewritten(case)]
+PINNED = [case for case in REWRITTEN if "DotAccSat" in case.spelling]
+
+
+@pytest.mark.parametrize("case", dict.fromkeys(PINNED + sample(REWRITTEN, 18)), ids=repr)
 def test_alu_op(driver, case):
     original = case.dispatch()
     *sources, _ = original.bindings.values()

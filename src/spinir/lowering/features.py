@@ -6,6 +6,7 @@ from typing import Final
 
 from spinir.lowering.subgroups import has_feature, lower_subgroups_for
 from spinir.nir import cfg, ir, modes, op, opcode, types
+from spinir.nir.arithmetic import mask
 from spinir.nir.builder import Builder
 from spinir.nir.decorations import Decoration
 from spinir.nir.ir import Instr, Shader
@@ -32,6 +33,7 @@ _ZEROS: Final = [
     ("DeviceIndex", op.load_device_index, "DeviceGroup", "lower_device_index_to_zero"),
     ("ViewIndex", op.load_view_index, "MultiView", "lower_view_index_to_zero"),
 ]
+_SATURATION: Final = "IntegerFunctions2INTEL"
 ZERO_SHARED: Final = "zero_initialize_shared_memory"
 OPTIONS: Final = [ZERO_SHARED, *[row[3] for row in _ZEROS]]
 
@@ -48,6 +50,8 @@ def rewrite_for(shader: Shader, profile: Profile) -> None:
     lower_subgroups_for(shader, profile)
     _dot_products(shader, profile)
     _narrow_integers(shader, profile)
+    if _SATURATION not in shader.capabilities or _SATURATION not in profile.capabilities:
+        rewrite(shader, [op.iadd_sat, op.uadd_sat], _saturating_add)  # as dot products leave
     _older_spellings(shader, profile)
 
 
@@ -100,6 +104,15 @@ def _dot_products(shader: Shader, profile: Profile) -> None:
         return None if profile.capabilities.issuperset(needs) else lower_alu.expand(b, dot)
 
     rewrite(shader, DOT_PRODUCTS, lower)
+
+
+def _saturating_add(b: Builder, add: Instr) -> Instr:
+    if add.op is op.uadd_sat:
+        return b.iadd(b.umin(add.a, b.inot(add.b)), add.b)
+    total, zero = b.iadd(add.a, add.b), b.int_like(0, add)
+    overflows = b.ilt(b.iand(b.ixor(add.a, total), b.ixor(add.b, total)), zero)
+    most = b.int_like(mask(add.shape.bits - 1), add)
+    return b.bcsel(overflows, b.bcsel(b.ilt(add.a, zero), b.inot(most), most), total)
 
 
 def _narrow_integers(shader: Shader, profile: Profile) -> None:
