@@ -68,6 +68,24 @@ def test_workgroups_that_look_back():
     np.testing.assert_array_equal(sums, np.arange(len(sums)) + 2)
 
 
+def test_a_barrier_across_more_workgroups_than_there_are_cores():
+    module = glsl("""
+    layout(local_size_x = 64) in;
+    layout(binding = 0) coherent buffer Data { uint arrived, seen[]; };
+    void main() {
+        if (gl_LocalInvocationIndex == 0u) {
+            atomicAdd(arrived, 1u);
+            while (atomicAdd(arrived, 0u) < gl_NumWorkGroups.x) {}
+        }
+        barrier();
+        seen[gl_GlobalInvocationID.x] = arrived;
+    }""")
+    groups = min(driver.thread_count() + 14, 64)
+    data = zeros(1 + 64 * groups)
+    spinir.compile(module).dispatch(groups, {0: data}, timeout=60)
+    assert (data == groups).all()
+
+
 @pytest.mark.skipif(driver.thread_count() < 2, reason="there is one core")
 def test_a_timeout_stops_every_thread_and_others_run_meanwhile():
     module = glsl("""

@@ -103,7 +103,8 @@ class Compiled:
         words[job.SHARE] = 1 << 62 if code.waits else _CHUNKS_FOR_A_THREAD * self._threads
         words[job.KERNEL] = code.library.address
         start = perf_counter()
-        driver.run(array("Q", words), code.scratch_size, self._threads, launch.timeout)
+        may_stall = code.waits and not self._device.threads
+        driver.run(array("Q", words), code.scratch_size, self._threads, launch.timeout, may_stall)
         code.patience -= perf_counter() - start
 
 

@@ -8,6 +8,7 @@ So a short dispatch costs no wake-up, and an endless one can be stopped.
 from __future__ import annotations
 
 import ctypes
+import math
 import os
 import threading
 import time
@@ -25,6 +26,8 @@ from spinir.errors import Timeout
 _FIRST_FUEL: Final = 100_000
 _FUEL: Final = 10_000_000
 _SPINS: Final = 200_000  # for which the caller waits for the others before it sleeps
+_MOST_RESIDENT: Final = 64  # workgroups that can all wait for each other, as on a GPU
+_STALL_SECONDS: Final = 0.1
 _KEPT_SCRATCH: Final = 8 << 20
 _PYTHON_API: Final = [
     "PyEval_SaveThread",
@@ -207,19 +210,44 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_helpers.forget)
 
 
-def run(words: array[int], scratch_size: int, threads: int, timeout: float | None) -> None:
-    """Run a job, and return or raise only once no thread is in its kernel."""
+def _start_the_rest(words: array[int], size: int) -> None:
+    """Give each workgroup that has not started a thread of its own."""
+    all_started = threading.Event()  # or the first would spin, and starve the start of the others
+
+    def work() -> None:
+        all_started.wait()
+        _work(words, size, None)
+
+    try:
+        for _ in range(words[job.END] - words[job.NEXT]):
+            threading.Thread(target=work, name="spinir", daemon=True).start()
+    finally:
+        all_started.set()
+
+
+def run(
+    words: array[int], scratch_size: int, threads: int, timeout: float | None, may_stall: bool
+) -> None:
+    """Run a job, and return or raise only once no thread is in its kernel.
+
+    If it `may_stall` on a workgroup that has not started, each of those gets a thread in the end.
+    """
     deadline = None if timeout is None else time.monotonic() + timeout
-    is_alone = True
+    is_alone, stalls_at = True, math.inf
 
     def poll() -> None:
-        nonlocal is_alone
+        nonlocal is_alone, stalls_at
         if deadline is not None and time.monotonic() > deadline:
             raise Timeout(f"the dispatch was stopped after {timeout:g} s")
         if is_alone:
             is_alone = False
             left = words[job.END] - words[job.NEXT]
             _helpers.call(min(threads - 1, left), words, scratch_size)
+            if may_stall and words[job.END] <= _MOST_RESIDENT:
+                stalls_at = time.monotonic() + _STALL_SECONDS
+        elif time.monotonic() > stalls_at:
+            stalls_at = math.inf
+            _start_the_rest(words, scratch_size)
 
     try:
         _work(words, scratch_size, poll)
