@@ -119,3 +119,23 @@ def test_the_corpus_is_lowered_or_refused():
         written = spinir.to_spirv(*shaders)
         assert spinir.check(written, profile) == [], module
         assert spirv_val(written, *module.spirv_val_flags, "--target-env", env) == "", module
+
+
+def test_a_place_in_a_subgroup_is_not_kept_across_a_shader_call(tools_on_path, tmp_path):
+    path = tmp_path / "call.rgen"
+    path.write_text("""#version 460
+    #extension GL_EXT_ray_tracing : require
+    #extension GL_KHR_shader_subgroup_shuffle_relative : require
+    layout(location = 0) callableDataEXT uint data;
+    void main() {
+        data = gl_SubgroupInvocationID;
+        executeCallableEXT(0, 0);
+        data = subgroupShuffleUp(gl_SubgroupInvocationID, 1);
+    }""")
+    shader = spinir.load(path)
+    spinir.run_pass(shader, "lower_system_values")
+    assert "load_subgroup_invocation" not in str(shader)
+    capabilities = {*shader.capabilities, "GroupNonUniformShuffle"}
+    profile = spinir.Profile(capabilities - {"GroupNonUniformShuffleRelative"}, shader.extensions)
+    with pytest.raises(spinir.Unsupported, match="calls other shaders"):
+        spinir.lower(shader, profile)

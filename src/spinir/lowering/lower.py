@@ -8,10 +8,11 @@ from spinir.inspection import survey
 from spinir.interface.check import Checker
 from spinir.limits import Compiling
 from spinir.lowering import features
-from spinir.nir import types
+from spinir.nir import cfg, types
 from spinir.nir.clone import clone_shader
 from spinir.nir.ir import Shader
 from spinir.passes import lower_subgroups
+from spinir.passes.lower_system_values import is_regrouped
 from spinir.passes.optimize import optimize as run_optimizer
 from spinir.profiles import Profile
 from spinir.sources import Path, Source
@@ -37,6 +38,7 @@ def lower(shader: Shader, profile: Path | Profile, *, optimize: bool = False) ->
         twin.options = options
         written.settle(twin)
         features.rewrite_for(twin, resolved)
+        _require_steady_subgroups(twin)
         if optimize:
             run_optimizer(twin)
         written = _Written(twin)
@@ -64,6 +66,16 @@ class _Written:
         shader.capabilities, shader.extensions = list(needs.capabilities), list(needs.extensions)
         shader.spirv_version = word_at(self.module, VERSION_WORD)
         return before != (shader.capabilities, shader.extensions)
+
+
+def _require_steady_subgroups(shader: Shader) -> None:
+    if is_regrouped(shader):
+        instrs = [instr for function in shader.functions for instr in cfg.instructions(function)]
+        if any(instr.op.name.startswith("load_subgroup") for instr in instrs):
+            raise Unsupported(
+                "error: subgroup operations cannot be lowered in a shader that calls other "
+                "shaders, since an invocation's place in its subgroup may change at each call"
+            )
 
 
 def _require_support(shader: Shader, written: _Written, profile: Profile) -> None:

@@ -5,12 +5,23 @@ One that is used in another way, such as a barycentric under interp_deref_at_sam
 
 from __future__ import annotations
 
+from typing import Final
+
 from spinir.nir import cfg, derefs, ir, modes, op, system_values, types
 from spinir.nir.builder import Builder
 from spinir.nir.ir import Instr, Shader, Variable
 from spinir.nir.opcode import Op
 from spinir.nir.rewrite import instr_pass, remove_dead_derefs, rewrite
 from spinir.nir.system_values import SystemValue
+
+_CALLING_STAGES: Final = (
+    modes.RAYGEN,
+    modes.CLOSEST_HIT,
+    modes.MISS,
+    modes.INTERSECTION,
+    modes.CALLABLE,
+)
+_SHADER_CALLS: Final = ("trace_ray", "execute_callable", "report_ray_intersection")
 
 
 def lower_system_values(
@@ -69,6 +80,8 @@ def _lower_load(b: Builder, access: Instr) -> Instr | None:
     value = system_values.of(root.var.builtin if root.op is op.deref_var else "", b.shader.options)
     if value is None or not _fits(root.type, value) or any(_is_offset(step) for step in steps):
         return None
+    if value.name.startswith("SYSTEM_VALUE_SUBGROUP") and is_regrouped(b.shader):
+        return None  # the intrinsic would promise one value throughout
     if value.op is op.load_helper_invocation:
         if access.flags & ir.VOLATILE or derefs.is_decorated(root, "Volatile"):
             value = SystemValue(value.builtin, value.name, op.is_helper_invocation, {})
@@ -88,6 +101,14 @@ def _lower_load(b: Builder, access: Instr) -> Instr | None:
 
 def _is_offset(step: Instr) -> bool:
     return step.op is op.deref_ptr_as_array
+
+
+def is_regrouped(shader: Shader) -> bool:
+    """Whether it calls other shaders, after which an invocation may be in another subgroup."""
+    if shader.stage not in _CALLING_STAGES:
+        return False
+    instrs = [instr for function in shader.functions for instr in cfg.instructions(function)]
+    return any(instr.op.name.startswith(_SHADER_CALLS) for instr in instrs)
 
 
 def _fits(type: types.Type, value: SystemValue) -> bool:
