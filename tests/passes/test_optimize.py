@@ -13,7 +13,7 @@ from spinir.nir.clone import clone_shader
 from spinir.passes.registry import PASSES
 from support import ROOT, corpus_modules, sample
 from support.programs import DEFAULT, EVERYTHING, Program
-from support.running import glsl
+from support.running import glsl, words
 
 FOR_A_DEVICE = {
     "executable": True,
@@ -144,3 +144,22 @@ def test_every_pass_is_listed_with_a_description(capsys):
     out = capsys.readouterr().out
     assert re.findall(r"^(\w+)\n    [A-Z]", out, re.M) == sorted(PASSES)
     assert "max_trips=0" in out
+
+
+def test_a_table_that_is_assigned_twice_is_read_in_place():
+    shader = spinir.load(
+        glsl("""
+    layout(local_size_x = 4) in;
+    layout(binding = 0) buffer B { uint b[]; };
+    const uint TABLE[4] = uint[](5, 6, 7, 8);
+    void main() {
+        uint i = gl_LocalInvocationIndex, own[4] = TABLE;
+        if (b[i] > 1u) own = TABLE;
+        b[i] = own[b[i]];
+    }""")
+    )
+    spinir.optimize(shader)
+    assert "copy_deref" not in str(shader)
+    data = words(3, 0, 1, 2)
+    spinir.compile(shader, device="reference").dispatch(1, {0: data})
+    assert data.tolist() == [8, 5, 6, 7]

@@ -49,6 +49,11 @@ def _copies(function: Function) -> bool:
     return False
 
 
+def _same_constant(a: Instr, b: Instr) -> bool:
+    """A table that is copied to a local again changes nothing."""
+    return a.op is b.op is op.deref_var and a.var is b.var and a.mode is modes.CONSTANT
+
+
 def _rebased(b: Builder, deref: Instr, base: Instr) -> Instr:
     """The same steps, from another start."""
     if deref.op is op.deref_var:
@@ -129,7 +134,10 @@ class _Survey:
         if variable is None:
             return
         is_plain = not (copy.has_attrs or is_volatile(copy) or is_decorated(copy.b, "Coherent"))
-        if variable in self.lives or copy.a.op is not op.deref_var or not is_plain:
+        is_other = variable in self.lives and not _same_constant(
+            copy.b, self.lives[variable].copy.b
+        )
+        if is_other or copy.a.op is not op.deref_var or not is_plain:
             self.refused.add(variable)
         self.lives.setdefault(variable, _Life(copy, scope, len(self.writes)))
 
