@@ -121,7 +121,9 @@ def test_selecting_between_constant_arrays(run):
     assert [run("constant-select", {0: zeros(1)}, {0: which}) for which in (1, 0)] == [[2], [4]]
 
 
-def test_intel_shuffles_and_split_barriers(run):
+def test_intel_shuffles_and_split_barriers(run, own_device):
+    if sizes_of(own_device, [4]) != [4]:
+        pytest.skip("the results are those for subgroups of 4")
     found = np.array(run("intel-subgroups", {0: zeros(4)}), "<u4").view("u1").reshape(4, 4)
     assert found.T.tolist() == [[2, 2, 2, 2], [1, 0, 3, 2], [3, 4, 5, 6], [3, 4, 5, 6]]
 

@@ -1,6 +1,7 @@
 """What needs no GPU: PTX that `ptxas` accepts, and the errors of a machine without one."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -22,7 +23,7 @@ from support.comparing.subgroups import subgroup_cases
 from support.programs import EVERYTHING, Program
 from support.running import glsl
 
-VARIANTS = [Variant(), Variant(4, overlaps=True, stoppable=True), Variant(1, wide=True)]
+VARIANTS = [Variant(sparse=True), Variant(4, overlaps=True, stoppable=True), Variant(1, wide=True)]
 SUM = """
 layout(local_size_x = 40) in;
 layout(binding = 0) buffer Data { uint data[]; };
@@ -89,6 +90,29 @@ def test_loads_are_as_wide_and_as_cached_as_the_buffers_allow():
     assert ".nc" not in overlapping and ".v4" not in overlapping
     assert odd.count("st.global.u8") == 16
     assert "vote" not in usual
+
+
+def test_a_top_half_is_read_by_a_shift():
+    """The assembler miscompiles the `mov` that LLVM would write."""
+    shader = """
+    layout(binding = 0) buffer Data { uint64_t a, b; uint top; };
+    void main() { top = uint(a * b >> 32) * 7 + uint(a * b); }
+    """
+    for architecture in (80, 90):
+        ptx = ptx_of(glsl(shader), architecture=architecture)
+        assert not re.search(r"mov\.b64\s+\{", ptx)
+        assemble(ptx, architecture)
+
+
+def test_neighbouring_stores_are_merged():
+    shader = """
+    layout(local_size_x = 64) in;
+    layout(binding = 0) buffer Data { uint16_t data[]; };
+    void main() {
+        for (uint k = 0; k < 8; k++) data[8 * gl_GlobalInvocationID.x + k] = uint16_t(k);
+    }
+    """
+    assert re.search(r"st\.global\.v(4\.b32|2\.b64)", ptx_of(glsl(shader)))
 
 
 def test_command(tmp_path, capsys):

@@ -190,11 +190,11 @@ def test_another_subgroup_size(gpu):
 
 def test_the_cache(gpu, monkeypatch, tmp_path):
     monkeypatch.setenv("SPINIR_JIT_CACHE", str(tmp_path))
-    kernel_for(SHIFT, "cuda")
-    monkeypatch.setattr("spinir.backends.cuda.loaded.write_kernel", None)
     data = np.zeros(4, np.float32)
     kernel_for(SHIFT, "cuda").dispatch(1, {0: data.copy(), 1: data})
-    assert data.tolist() == [1] * 4
+    monkeypatch.setattr("spinir.backends.cuda.loaded.write_kernel", None)
+    kernel_for(SHIFT, "cuda").dispatch(1, {0: data.copy(), 1: data})
+    assert data.tolist() == [2] * 4
 
 
 def test_the_example(torch, tools_on_path, capsys):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Final
 
 from spinir.backends.cuda import ptx
 from spinir.backends.cuda.values import Values
 from spinir.backends.llvm import alu
-from spinir.backends.llvm.code import Code, Value, constant, poison
-from spinir.nir import ir, op
+from spinir.backends.llvm.code import Code, Value, constant, like, poison
+from spinir.nir import floats, ir, op
 from spinir.nir.ir import Instr
 
 # For 32 bits, and each within the error that Vulkan allows.
@@ -45,10 +46,22 @@ def emit(values: Values, instr: Instr, component: int) -> Value:
         if kind in _CONTRACTED:
             return code.binary(f"{kind.name} contract", *map(code.as_float, sources))
         if kind in _APPROXIMATIONS and instr.shape.bits == 32:
-            # Dividing by a constant stays exact, so that 255 / 255 is 1.
-            if kind is not op.fdiv or sources[1].known is None:
-                return _on_floats(code, _APPROXIMATIONS[kind], poison(32, 1, True), sources)
+            if kind is op.fdiv and sources[1].known is not None:
+                return _divide_by_constant(code, *map(code.as_float, sources))
+            return _on_floats(code, _APPROXIMATIONS[kind], poison(32, 1, True), sources)
     return alu.emit(code, kind, sources)
+
+
+def _divide_by_constant(code: Code, x: Value, divisor: Value) -> Value:
+    """A product with the reciprocal, corrected by what it leaves over, so that 255 / 255 is 1."""
+    assert divisor.known is not None
+    number = floats.SINGLE.decode(divisor.known)
+    if not 2.0**-64 < abs(number) < 2.0**64 or abs(math.frexp(number)[0]) == 0.5:
+        return code.binary("fdiv", x, divisor)
+    reciprocal, negated = (like(floats.from_float(32, each), x) for each in (1 / number, -number))
+    rough = code.binary("fmul", x, reciprocal)
+    better = code.intrinsic("fma", [code.intrinsic("fma", [rough, negated, x]), reciprocal, rough])
+    return code.select(code.compare("one", better, rough), better, rough)  # keeps -0 and infinity
 
 
 def _on_floats(code: Code, text: str, result: Value, sources: list[Value]) -> Value:

@@ -19,6 +19,7 @@ from spinir.runtime.device import HOST, Buffer, Launch
 from spinir.runtime.program import Program
 
 _MAX_REMEMBERED: Final = 256
+_FEW_WARPS: Final = 16  # on each processor, which leaves a lane 128 registers
 _SECONDS_TO_STOP: Final = 5
 
 
@@ -28,6 +29,7 @@ class Compiled:
         self._program = program
         self._pinned = pinned
         self._key = cache.key_of(program)
+        self._warps = -(-program.invocations // program.subgroup_size)
         self._least_sizes = parameters.least_sizes(program)
         self._has_tables = program.uses_addresses or any(slot.is_array for slot in program.slots)
         self._codes: dict[tuple[Gpu, Variant], LoadedCode] = {}
@@ -45,7 +47,8 @@ class Compiled:
     def run(self, launch: Launch) -> None:
         if launch.timeout is not None or self._has_tables:
             return self._run_staged(launch)
-        key = tuple([(one.address, one.size, one.gpu, one.stream) for (one,) in launch.buffers])
+        places = [(one.address, one.size, one.gpu, one.stream) for (one,) in launch.buffers]
+        key = launch.groups, *places
         repeat = self._repeats.get(key) or self._remember(key, launch)
         if repeat is None:
             return self._run_staged(launch)
@@ -103,6 +106,7 @@ class Compiled:
                 self._least_sizes[index] <= size <= parameters.LARGEST_BUFFER
                 for index, _, size in placed
             ),
+            sparse=math.prod(launch.groups) * self._warps <= _FEW_WARPS * gpu.processors,
             stoppable=launch.timeout is not None,
         )
         code = self._code(gpu, variant)

@@ -57,6 +57,7 @@ class Gpu:
         if not known:
             raise DeviceError(f"GPU {number} has compute capability {major}.{minor}, not yet 7.0")
         self.architecture = max(known)
+        self.processors = self._attribute("MULTIPROCESSOR_COUNT")
         self.max_shared = self._attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
         self._context = checked("open the GPU", cu.cuDevicePrimaryCtxRetain(self._device))
         self.spare_blocks: list[int] = []  # for `Staging`

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from spinir.backends.cuda import warp
-from spinir.backends.cuda.flattening import is_worth_flattening
+from spinir.backends.cuda.batching import Batching
 from spinir.backends.cuda.instructions import Instructions
 from spinir.backends.cuda.values import Slot
 from spinir.backends.cuda.warp import Members
@@ -26,6 +26,7 @@ _BREAKS: Final = 1
 _CONTINUES: Final = 2
 _HALTS: Final = 4
 _NEEDS_MASK: Final = 8
+_STRUCTURAL: Final = (opcode.PHI, opcode.JUMP)
 _JUMPS: Final = {op.break_: _BREAKS, op.continue_: _CONTINUES}
 
 
@@ -109,11 +110,9 @@ class Flow:
         return True
 
     def _block(self, block: Block) -> bool:
-        for instr in block.instrs:
-            if instr.op is op.phi:
-                self.values.define(instr, [slot.load() for slot in self._phis[instr]])
-            elif instr.op.kind != opcode.JUMP:
-                self.instructions.emit(instr)
+        for phi in block.phis:
+            self.values.define(phi, [slot.load() for slot in self._phis[phi]])
+        self.instructions.emit([x for x in block.instrs if x.op.kind not in _STRUCTURAL])
         for phi, source in self._feeds.get(block, []):
             for slot, part in zip(self._phis[phi], self.values.all_of(source), strict=True):
                 slot.store(part)
@@ -136,8 +135,6 @@ class Flow:
             self.code.jump(loop.labels[kind])
 
     def _if(self, node: If) -> bool:
-        if is_worth_flattening(node, node in self.divergence.branches):
-            return self._flat_if(node)
         code, before, holds = self.code, self.warp.members, self.holds([node])
         test, arms, inside = self.values.get(node.condition), ir.lists_of(node), [before, before]
         thins = bool(holds & (_BREAKS | _CONTINUES)) and self.loops[-1].jump is not None
@@ -171,24 +168,11 @@ class Flow:
             self.warp.members = before
         return bool(arriving)
 
-    def _flat_if(self, node: If) -> bool:
-        """Run both arms, with their accesses under a predicate."""
-        code, memory = self.code, self.instructions.memory
-        test, outer = self.values.get(node.condition), memory.condition
-        phis = [phi for phi, _ in self._feeds.get(ir.block_at(node.then_list, -1), [])]
-        slots = [slot for phi in phis for slot in self._phis[phi]]
-        results: list[list[Value]] = []
-        for arm, condition in ((node.then_list, test), (node.else_list, code.negation(test))):
-            memory.condition = code.both(outer, condition)
-            self._nodes(arm)
-            results.append([slot.load() for slot in slots])
-        memory.condition = outer
-        for slot, yes, no in zip(slots, *results, strict=True):
-            slot.store(code.select(test, yes, no))
-        return True
-
     def _loop(self, node: Loop) -> bool:
         code, before, holds = self.code, self.warp.members, self.holds([node])
+        batching = Batching(self.instructions, node)
+        if batching.trips > 1:
+            batching.emit(self._phis, self._check_stop)
         parts = node in self.divergence.left_apart or node in self.divergence.continued_apart
         thins = parts and bool(holds & _NEEDS_MASK)
         labels = {_BREAKS: code.label(), _CONTINUES: code.label()}

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from spinir.backends.cuda import arithmetic, parameters, ptx, warp
+from spinir.backends.cuda.grouping import Grouping
 from spinir.backends.cuda.memory import Memory, reaches_other_workgroups
 from spinir.backends.cuda.values import Slot
 from spinir.backends.cuda.warp import Warp
@@ -12,7 +13,7 @@ from spinir.backends.llvm.code import Value, constant, like, poison
 from spinir.nir import evaluate, op, opcode
 from spinir.nir.ir import Instr
 
-_TRIPS_BETWEEN_LOOKS = 1024
+_TRIPS_BETWEEN_LOOKS: Final = 1024
 
 
 @final
@@ -25,10 +26,21 @@ class Instructions:
         self._invocations = invocations = self.places.program.invocations
         self._index = ptx.special_register(self.code, "tid.x", invocations)
         self.warp = Warp(self.values, self._index, invocations, architecture)
+        self._grouping = Grouping(self.places)
         self._trips = Slot(self.values, poison(32))
         self._trips.store(constant(0, 32))
 
-    def emit(self, instr: Instr) -> None:
+    def emit(self, instrs: list[Instr]) -> None:
+        """Instructions that run in a row."""
+        groups = self._grouping.of(instrs)
+        for instr in instrs:
+            group = groups.get(instr)
+            if group is None:
+                self._emit(instr)
+            elif instr is group.members[0 if instr.op is op.load_deref else -1]:
+                self.memory.group(group)
+
+    def _emit(self, instr: Instr) -> None:
         if instr.op.kind == opcode.ALU:
             components = range(instr.shape.components)
             self.values.define(instr, [arithmetic.emit(self.values, instr, i) for i in components])

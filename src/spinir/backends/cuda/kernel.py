@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Final, NamedTuple
 
 from spinir.backends.cuda import parameters, warp
@@ -24,6 +25,7 @@ NAME: Final = "shader"
 # Each with the version of PTX that we write for it. Code for one runs on all later GPUs.
 ARCHITECTURES: Final = {70: 70, 75: 70, 80: 70, 86: 71, 89: 78, 90: 78, 100: 86, 120: 87}
 
+_UNPACKING: Final = re.compile(r"mov\.b64\s+\{(%r\d+|_|tmp), (%r\d+|_|tmp)\}, (%rd\d+);")
 _MAX_INVOCATIONS: Final = 1024
 _MAX_STATIC_SHARED: Final = 48 << 10
 _MAX_PRIVATE: Final = 500 << 10  # of one invocation
@@ -61,7 +63,9 @@ def write_kernel(program: Program, architecture: int, variant: Variant) -> tuple
     size = places.parameter_size
     check_limit(size, parameters.MAX_BYTES, "bytes for its push constants and bindings")
     parameter = f"ptr byval([{size} x i8]) align 16 {PARAMETER.name}"
-    attributes = f'nounwind convergent "nvvm.reqntid"="{program.invocations}"'
+    attributes = f'nounwind convergent "no-builtins" "nvvm.reqntid"="{program.invocations}"'
+    if variant.sparse:  # registers are free, and the assembler spends them on hiding latency
+        attributes += ' "nvvm.minctasm"="1"'
     text = code.text(f"define ptx_kernel void @{NAME}({parameter}) {attributes}")
     dynamic = shared if shared > _MAX_STATIC_SHARED else 0
     if dynamic:
@@ -75,4 +79,14 @@ def write_kernel(program: Program, architecture: int, variant: Variant) -> tuple
 
 def to_ptx(text: str, architecture: int) -> str:
     features = f"+ptx{ARCHITECTURES[architecture]}"
-    return compiler_for("nvptx64-nvidia-cuda", f"sm_{architecture}", features, 3).assembly(text)
+    ptx = compiler_for("nvptx64-nvidia-cuda", f"sm_{architecture}", features, 3).assembly(text)
+    return _UNPACKING.sub(_as_shift, ptx)
+
+
+def _as_shift(unpacking: re.Match[str]) -> str:
+    """CUDA 13.0's assembler can take a product for 32 bits wide when a `mov` reads its top half."""
+    low, high, whole = unpacking.groups()
+    text = f"cvt.u32.u64 {low}, {whole}; " if low.startswith("%") else ""
+    if high.startswith("%"):
+        text += f"{{ .reg .b64 top; shr.u64 top, {whole}, 32; cvt.u32.u64 {high}, top; }}"
+    return text

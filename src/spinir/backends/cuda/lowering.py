@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Final
 
+from spinir.backends.cuda.flattening import flatten_ifs
 from spinir.backends.llvm.lowering import derive_from_index, optimize_to_scalars
 from spinir.backends.prepare import prepare
 from spinir.nir import ir, op, types
@@ -24,7 +25,7 @@ _SATURATING_DOTS: Final = {
 }
 _DOTS: Final = [op.sdot, op.udot, op.sudot, *_SATURATING_DOTS]
 _IN_HARDWARE: Final = [op.fexp2, op.flog2, op.fsin, op.fcos, op.frsq, op.fsqrt, op.fdiv]
-_THROUGH_HARDWARE: Final = [op.fexp, op.flog, op.fpow]
+_THROUGH_HARDWARE: Final = [op.fexp, op.flog, op.fpow, op.fmod]
 
 
 def lower(program: Program) -> None:
@@ -36,7 +37,8 @@ def lower(program: Program) -> None:
     lower_vector_moves(shader)
     _lower_functions(shader)
     lower_float_formats(shader, half_fma=True)
-    optimize_to_scalars(shader, max_trips=32, max_size=1024)
+    optimize_to_scalars(shader, max_trips=64, max_size=2048)
+    flatten_ifs(shader)
 
 
 def _lower_dot(b: Builder, instr: Instr) -> Instr:
@@ -72,7 +74,9 @@ def _lower_functions(shader: Shader) -> None:
         instr.flags |= ir.EXACT
         return None
 
-    rewrite(shader, _IN_HARDWARE + lower_transcendentals.TRANSCENDENTALS, lower_function)
+    rewrite(
+        shader, [*_IN_HARDWARE, op.fmod, *lower_transcendentals.TRANSCENDENTALS], lower_function
+    )
 
 
 def _approximation(b: Builder, instr: Instr, sources: list[Instr]) -> Instr:
@@ -81,6 +85,9 @@ def _approximation(b: Builder, instr: Instr, sources: list[Instr]) -> Instr:
         return b.fexp2(b.fmul(x, b.float_like(1 / math.log(2), x)))
     if instr.op is op.flog:
         return b.fmul(b.flog2(x), b.float_like(math.log(2), x))
+    if instr.op is op.fmod:
+        b.exact = True  # an approximate quotient could fall short of a whole number
+        return b.ffma(b.fneg(sources[1]), b.ffloor(b.fdiv(x, sources[1])), x)
     if instr.op is op.fpow:
         one, y = b.float_like(1.0, x), sources[1]
         return b.bcsel(b.feq(y, b.float_like(0.0, y)), one, b.fexp2(b.fmul(y, b.flog2(x))))

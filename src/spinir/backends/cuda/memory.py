@@ -8,10 +8,12 @@ from typing import Final, final
 
 from spinir.backends.addressing import component_size
 from spinir.backends.cuda import ptx
+from spinir.backends.cuda.flattening import predicate_of
+from spinir.backends.cuda.grouping import Group
 from spinir.backends.cuda.places import Place, Places
 from spinir.backends.cuda.values import Slot
 from spinir.backends.llvm.atomics import INTEGER_UPDATES, exchange
-from spinir.backends.llvm.code import POINTER, Value, i64, like, poison
+from spinir.backends.llvm.code import POINTER, Value, constant, i64, like, poison
 from spinir.nir import derefs, modes, op
 from spinir.nir.aliasing import is_observable
 from spinir.nir.arithmetic import mask
@@ -29,28 +31,70 @@ class Memory:
         self.code = places.code
         self.atomics: set[tuple[int, int]] = set()  # each slot with the size of an atomic on it
         self.writes_addresses = False
-        self.condition: Value | None = None  # of the ifs that are being run without branching
 
     def load(self, instr: Instr) -> list[Value]:
-        code, place = self.code, self.places.of(instr.a, writes=False)
+        return self._load(instr, self._place(instr))
+
+    def store(self, instr: Instr) -> None:
+        self._store(instr, self._place(instr))
+
+    def group(self, group: Group) -> None:
+        """Where all is well, the members are plain accesses, which LLVM merges into wide ones."""
+        code, values, members = self.code, self.values, group.members
+        apart = [self._place(member) for member in members]
+        start = code.plus(apart[0].base, i64(apart[0].shift - group.offsets[0]))
+        is_well = code.compare("eq", code.binary("and", start, i64(group.alignment - 1)), i64(0))
+        for place in apart:
+            is_well = code.both(is_well, place.fits)
+        results = [
+            [Slot(values, poison(member.shape.bits)) for _ in range(member.shape.components)]
+            for member in members
+        ]
+        wide, narrow, end = code.label(), code.label(), code.label()
+        code.branch(is_well, wide, narrow, likely=True)
+        code.place(wide)
+        whole = Place(self.places.pointer(start), 0, constant(1, 1))
+        whole.alignment = group.alignment
+        self._members(members, [_further(whole, offset) for offset in group.offsets], results)
+        code.jump(end)
+        code.place(narrow)
+        self._members(members, apart, results)
+        code.fall_to(end)
+        for member, slots in zip(members, results, strict=True):
+            values.define(member, [slot.load() for slot in slots])
+
+    def _members(
+        self, members: list[Instr], places: list[Place], results: list[list[Slot]]
+    ) -> None:
+        for member, place, slots in zip(members, places, results, strict=True):
+            if member.op is op.store_deref:
+                self._store(member, place)
+            else:
+                for slot, part in zip(slots, self._load(member, place), strict=True):
+                    slot.store(part)
+
+    def _place(self, access: Instr) -> Place:
+        is_load, predicate = access.op is op.load_deref, predicate_of(access)
+        place = self.places.of(access.a, writes=False) if is_load else self._written(access.a)
+        if predicate is not None and not (is_load and access.a.mode is modes.FUNCTION_TEMP):
+            place.fits = self.code.both(place.fits, self.values.get(predicate))
+        return place
+
+    def _load(self, instr: Instr, place: Place) -> list[Value]:
+        code = self.code
         parts: list[Value] = []
         for run, model in self._runs(instr.a, place):
-            if run.fits.known == 0:
-                whole = like(0, model)
-            elif run.base.bits == POINTER or run.fits.known:
+            if run.base.bits == POINTER or run.fits.known:
                 whole = self._plain_load(instr, run, model)
             else:
-                run.fits = code.both(self.condition, run.fits)
                 whole = self._predicated_load(instr, run, model)
             parts += [code.extract(whole, i64(index)) for index in range(model.lanes)]
         if instr.shape.bits == 1:
             return [code.compare("ne", part, like(0, part)) for part in parts]
         return parts
 
-    def store(self, instr: Instr) -> None:
-        code, place = self.code, self._written(instr.a)
-        place.fits = code.both(self.condition, place.fits)
-        parts = self.values.all_of(instr.b)
+    def _store(self, instr: Instr, place: Place) -> None:
+        code, parts = self.code, self.values.all_of(instr.b)
         if instr.b.shape.bits == 1:
             parts = [code.resize(part, 32) for part in parts]
         for run, model in self._runs(instr.a, place):
@@ -81,14 +125,6 @@ class Memory:
             return [(place, poison(8 * size, count))]
         return [(_further(place, index * step), poison(8 * size)) for index in range(count)]
 
-    def _is_constant(self, load: Instr) -> bool:
-        """Whether nothing writes there during the dispatch, so that any cache may hold it."""
-        program, variable = self.places.program, derefs.variable_of(load.a)
-        if variable is None or load.a.mode not in (modes.SSBO, modes.UBO) or is_observable(load):
-            return False
-        is_written = program.slots[program.slot_index(variable)].written
-        return not (is_written or self.places.variant.overlaps)
-
     def _guarded(self, fits: Value, model: Value, access: Callable[[], Value]) -> Value:
         if fits.known == 1:
             return access()
@@ -105,7 +141,7 @@ class Memory:
         code, pointer = self.code, self.places.pointer(place.base, place.shift)
         how = "load volatile" if _is_volatile(instr) else "load"
         text = f"{how} {model.type}, {pointer.typed}, align {place.alignment}"
-        if self._is_constant(instr):
+        if self.places.is_constant(instr):
             text += ", !invariant.load !{}"
         return self._guarded(place.fits, model, lambda: code.value(text, model))
 
@@ -119,7 +155,7 @@ class Memory:
     # Under a predicate, which leaves the block whole, so that its loads can be in flight together.
 
     def _predicated_load(self, instr: Instr, place: Place, model: Value) -> Value:
-        code, is_constant = self.code, self._is_constant(instr)
+        code, is_constant = self.code, self.places.is_constant(instr)
         how = "global.nc" if is_constant else "volatile.global" if _is_volatile(instr) else "global"
         word, transfers = _transfers(place, model)
         words: list[Value] = []
@@ -186,8 +222,7 @@ class Memory:
                 return data[0]
             if instr.op is op.deref_atomic_swap:
                 return exchange(code, pointer, data[0], data[1], f"{relaxed} monotonic")
-            # Volatile, since LLVM would make a plain load of one that adds zero.
-            text = f"atomicrmw volatile {_UPDATES[name]} {pointer.typed}, {data[0].typed}"
+            text = f"atomicrmw {_UPDATES[name]} {pointer.typed}, {data[0].typed}"
             return code.value(f"{text} {relaxed}", model)
 
         return self._guarded(place.fits, model, access)

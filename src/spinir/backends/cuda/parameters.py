@@ -34,11 +34,12 @@ LARGEST_BUFFER: Final = (1 << 31) - (1 << 24)  # that offsets of 32 bits will do
 
 
 class Variant(NamedTuple):
-    """What is true of the buffers of a dispatch. Code is compiled for each that is met."""
+    """What is true of a dispatch and its buffers. Code is compiled for each that is met."""
 
-    alignment: int = WIDEST_ACCESS  # of them all
+    alignment: int = WIDEST_ACCESS  # of all the buffers
     overlaps: bool = False  # what is read through one may be written through another
     wide: bool = False  # one is over LARGEST_BUFFER, or smaller than its block
+    sparse: bool = False  # the dispatch is too small to fill the GPU
     stoppable: bool = False  # the kernel watches the flag at STOP
 
 

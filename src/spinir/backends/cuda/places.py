@@ -12,16 +12,21 @@ from spinir.backends.cuda.values import Slot, Values
 from spinir.backends.llvm.code import POINTER, Value, constant, i64, like, poison
 from spinir.backends.llvm.offsets import FAR, scaled
 from spinir.backends.storage import Storage
-from spinir.nir import modes, op
+from spinir.nir import derefs, modes, op
+from spinir.nir.aliasing import is_observable
 from spinir.nir.arithmetic import signed
 from spinir.nir.ir import Instr, Variable
+from spinir.nir.layout import align_up
 from spinir.runtime.program import Program
 
 PARAMETER: Final = Value("%parameter", POINTER)
 SHARED: Final = Value("addrspacecast (ptr addrspace(3) @shared to ptr)", POINTER)
 CONSTANTS: Final = Value("addrspacecast (ptr addrspace(1) @constants to ptr)", POINTER)
 
+_BUFFERS: Final = (modes.SSBO, modes.UBO)
+_FALSE: Final = constant(0, 1)
 _TRUE: Final = constant(1, 1)
+_MOST_ZEROED_BY_WORDS: Final = 8192
 _NEAR: Final = 1 << 22  # a stride, or a constant part of an offset, that cannot upset 32 bits
 
 
@@ -73,11 +78,11 @@ class Places:
             self.require_alignment(place, component_size(deref.type))
             place.alignment = math.gcd(place.alignment, address.component_stride)
             return place
-        if variable.mode is modes.SSBO or variable.mode is modes.UBO:
+        if variable.mode in _BUFFERS:
             place, alignment = self._in_buffer(address), self.variant.alignment
         else:
             place = self._in_variable(address, variable)
-        place.alignment = math.gcd(alignment, address.offset, *map(_granule, address.steps))
+        place.alignment = math.gcd(alignment, address.offset, *[x.stride for x in address.steps])
         return place
 
     def require_alignment(self, place: Place, alignment: int) -> None:
@@ -100,7 +105,7 @@ class Places:
         else:
             block = SHARED if variable.mode is modes.SHARED else CONSTANTS
             start = code.offset(block, i64(self.storage.offsets[variable]))
-        if not self._is_narrow(address):
+        if not _is_narrow(address):
             offset = self.wide_offset(address)
             return Place(code.offset(start, offset), 0, self._fits(address, offset, i64(size)))
         count, stride = self._index(address)
@@ -112,33 +117,48 @@ class Places:
     def _local(self, variable: Variable, size: int) -> Value:
         """Each has memory of its own, so that LLVM can put some in registers."""
         if variable not in self._locals:
-            code, here = self.code, self.code.out
+            code, here, size = self.code, self.code.out, align_up(size, 8)
             start = self._locals[variable] = self.values.allocate(f"[{size} x i8]", WIDEST_ACCESS)
             code.out = self.values.entry
-            code.declarations["memset"] = "declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)"
-            zeros = f"ptr align {WIDEST_ACCESS} {start.name}, i8 0, i64 {size}, i1 false"
-            code.add(f"call void @llvm.memset.p0.i64({zeros})")
+            if size > _MOST_ZEROED_BY_WORDS:
+                code.call("llvm.memset.p0.i64", None, [start, constant(0, 8), i64(size), _FALSE])
+            else:  # LLVM's memset goes byte by byte
+                for at in range(0, size, 8):
+                    code.store(code.offset(start, i64(at)), i64(0), math.gcd(at, WIDEST_ACCESS))
             code.out = here
         return self._locals[variable]
 
     # Buffers
 
+    def is_constant(self, load: Instr) -> bool:
+        """Whether it is from a buffer that nothing writes during the dispatch."""
+        variable = derefs.variable_of(load.a)
+        if variable is None or load.a.mode not in _BUFFERS or is_observable(load):
+            return False
+        slot = self.program.slots[self.program.slot_index(variable)]
+        return not (slot.written or self.variant.overlaps)
+
+    def counted_slot(self, address: Address) -> int | None:
+        """The slot that an address is in, if one index of 32 bits can be held against a count."""
+        variable = address.variable
+        if variable is None or variable.mode not in _BUFFERS or self.variant.wide:
+            return None
+        slot = self.program.slot_index(variable)
+        return slot if _is_narrow(address) and not self.program.slots[slot].is_array else None
+
     def _in_buffer(self, address: Address) -> Place:
-        assert address.variable is not None
-        code, slot = self.code, self.program.slot_index(address.variable)
+        code, slot = self.code, self.counted_slot(address)
         start, size = self.buffer(address)
+        if slot is None:
+            offset = self.wide_offset(address)
+            return Place(code.plus(start, offset), 0, self._fits(address, offset, size))
+        index, stride = self._index(address)
+        base, shift = self._split(address, index, stride)
         end = address.offset + address.extent
-        if not (self.variant.wide or self.program.slots[slot].is_array) and self._is_narrow(
-            address
-        ):
-            count, stride = self._index(address)
-            base, shift = self._split(address, count, stride)
-            if count.known is not None and count.known * stride + end <= self._least_sizes[slot]:
-                return Place(code.plus(start, base), shift, _TRUE)
-            fits = self._below(count, self._count(Bound(slot, end, stride), size))
-            return Place(code.plus(start, base), shift, fits)
-        offset = self.wide_offset(address)
-        return Place(code.plus(start, offset), 0, self._fits(address, offset, size))
+        if not address.steps and end <= self._least_sizes[slot]:
+            return Place(start, shift, _TRUE)
+        fits = self._below(index, self._count(Bound(slot, end, stride), size))
+        return Place(code.plus(start, base), shift, fits)
 
     def buffer(self, address: Address) -> tuple[Value, Value]:
         """The start and the size of the buffer that an address is in."""
@@ -194,16 +214,13 @@ class Places:
 
     # Offsets of 32 bits
 
-    def _is_narrow(self, address: Address) -> bool:
-        return 0 <= address.offset < _NEAR and all(
-            not step.signed and step.index.shape.bits <= 32 and 0 < step.stride < _NEAR
-            for step in address.steps
-        )
-
     def _index(self, address: Address) -> tuple[Value, int]:
         """The steps as one index and its stride. If they are out of range, then so is that."""
         code, steps = self.code, address.steps
-        indices = [code.resize(self.values.get(step.index), 32) for step in steps]
+        indices = [  # in a group, the sum may not have been written yet
+            code.plus(code.resize(self.values.get(rest), 32), constant(addend, 32))
+            for rest, addend in map(without_constant, steps)
+        ]
         if len(steps) <= 1:
             return (indices[0], steps[0].stride) if steps else (constant(0, 32), 1)
         stride = math.gcd(*[step.stride for step in steps])
@@ -223,9 +240,8 @@ class Places:
         """
         code, shift = self.code, address.offset
         if len(address.steps) == 1:
-            rest, addend = _without_constant(address.steps[0].index)
-            if addend and abs(addend * stride) < _NEAR:
-                index, shift = self.values.get(rest), shift + addend * stride
+            rest, addend = without_constant(address.steps[0])
+            index, shift = code.resize(self.values.get(rest), 32), shift + addend * stride
         return code.times(code.resize(index, 64, is_signed=True), stride), shift
 
     def _below(self, index: Value, limit: Value) -> Value:
@@ -247,14 +263,18 @@ class Places:
         return self.code.compare("ult", offset, room)
 
 
-def _without_constant(index: Instr) -> tuple[Instr, int]:
+def _is_narrow(address: Address) -> bool:
+    return 0 <= address.offset < _NEAR and all(
+        not step.signed and step.index.shape.bits <= 32 and 0 < step.stride < _NEAR
+        for step in address.steps
+    )
+
+
+def without_constant(step: Step) -> tuple[Instr, int]:
+    """An index as a value and a small number that is added to it."""
+    index = step.index
     if index.op is op.iadd and index.shape.bits == 32:
-        for constant_part, rest in ((index.b, index.a), (index.a, index.b)):
-            if constant_part.is_const:
-                return rest, signed(32, constant_part.imm)
+        for addend, rest in ((index.b, index.a), (index.a, index.b)):
+            if addend.is_const and abs(signed(32, addend.imm) * step.stride) < _NEAR:
+                return rest, signed(32, addend.imm)
     return index, 0
-
-
-def _granule(step: Step) -> int:
-    """A number that divides every offset which a step can give."""
-    return step.stride
