@@ -8,6 +8,7 @@ import os
 import sys
 import sysconfig
 import tempfile
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 from setuptools import Distribution, Extension, setup
@@ -57,19 +58,40 @@ def can_compile_c() -> bool:
     return True
 
 
+def load_mypycify():
+    """mypycify, made to use what it knows of subclasses even though the groups are separate.
+
+    It would otherwise check every read of a field and walk the bases in every isinstance. This is
+    sound while no class has a subclass in another group, which a test holds. The option has no
+    parameter, and the compiled copy of the module cannot be patched, so its source is loaded.
+    """
+    import mypyc
+
+    spec = spec_from_file_location("mypyc.build", Path(mypyc.__file__).with_name("build.py"))
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    separate_options = module.CompilerOptions
+
+    def whole_program_options(**settings):
+        options = separate_options(**settings)
+        options.global_opts = True
+        return options
+
+    module.CompilerOptions = whole_program_options
+    return module.mypycify
+
+
 def extensions() -> list[Extension]:
     builds = {"bdist_wheel", "build", "build_ext"}.intersection(sys.argv)
     if not builds or os.environ.get("SPINIR_PURE") or not can_compile_c():
         return []
-    from mypyc.build import mypycify
-
     groups = [
         (modules, f"spinir._{name}")
         for name, entries in GROUPS.items()
         if (modules := [module for entry in entries for module in modules_of(entry)])
     ]
     level = os.environ.get("SPINIR_OPT", "2")
-    compiled = mypycify(
+    compiled = load_mypycify()(
         ["--config-file=scripts/mypyc.ini", *(path for paths, _ in groups for path in paths)],
         separate=groups,
         opt_level=level,
