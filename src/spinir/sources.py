@@ -167,16 +167,16 @@ def _compile(
     include: Includes,
     spirv_version: str | None,
 ) -> bytes:
-    from spinir import compilers
+    from spinir.compilers import compile_source, is_high_level
 
     wanted = find_stage(stage)
-    if not path or not (compilers.is_high_level(path) or wanted is not None):
+    if not path or not (is_high_level(path) or wanted is not None):
         raise InvalidShader(
             "word 0: error: this is not SPIR-V (its magic number is missing), SPIR-V assembly or "
             "NIR text; GLSL, HLSL and Slang must be files with a suffix such as .comp or .hlsl"
         )
     folders = [include] if isinstance(include, str | os.PathLike) else include
-    return compilers.compile_source(
+    return compile_source(
         path,
         stage=None if wanted is None else wanted.name,
         entry=entry,
