@@ -253,11 +253,13 @@ class Names:
     # Decorations and const indices
 
     def operand(self, operand: Operand) -> str:
+        if isinstance(operand, bool):  # first, since compiled code reads it as an int below
+            return "true" if operand else "false"
         if isinstance(operand, str):
             return string_text(operand)
         if isinstance(operand, Constant):
             return self.constant(operand)
-        return str(operand).lower()  # a boolean too
+        return str(operand)
 
     def decorations(self, decorations: list[Decoration]) -> str:
         texts: list[str] = []
