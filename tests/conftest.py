@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 
 import pytest
 
@@ -20,6 +21,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     os.environ["SPINIR_JIT_CACHE"] = ""  # tests leave the user's cache alone
+    # A shell starts a background job with Ctrl-C ignored, and tests and their children need it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     sampling.whole = config.getoption("--whole")
 
 

@@ -31,7 +31,7 @@ def build(script: Script, shader: ShaderSource, entry: str, optimizations: list[
     elif shader.language in ("GLSL", "HLSL"):
         module = _compile(script, shader, text, entry)
     else:
-        raise InvalidScript(shader.line, "only a vertex shader can be a passthrough")
+        raise InvalidScript.at(shader.line, "only a vertex shader can be a passthrough")
     return _optimize(shader, module, optimizations) if optimizations else module
 
 
@@ -41,7 +41,7 @@ def _from_hex(shader: ShaderSource, text: str) -> bytes:
         numbers = [int(word, 16) for word in re.sub("#.*|,", " ", text).split()]
         return struct.pack(f"<{len(numbers)}{'I' if max(numbers) > 255 else 'B'}", *numbers)
     except (ValueError, struct.error):
-        raise InvalidScript(
+        raise InvalidScript.at(
             shader.line, "the shader is not a list of hexadecimal numbers"
         ) from None
 
@@ -79,7 +79,7 @@ def _optimize(shader: ShaderSource, module: bytes, passes: list[str]) -> bytes:
     flags = [name if name.startswith("-") else f"--{name}" for name in passes]
     for flag in flags:
         if not _PASS.fullmatch(flag):
-            raise InvalidScript(shader.line, f"'{flag}' is not the name of an optimisation pass")
+            raise InvalidScript.at(shader.line, f"'{flag}' is not the name of an optimisation pass")
     program = shutil.which("spirv-opt")
     if program is None:
         raise Unsupported("SHADER_OPTIMIZATION needs spirv-opt, and PATH has none")

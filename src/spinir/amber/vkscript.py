@@ -58,7 +58,7 @@ class _Parser:
             start = reader.position
             sections.append((start, " ".join(header.rest()), reader.text_until(_HEADER)[0]))
         if not sections:
-            raise InvalidScript(1, "there is no test in it")
+            raise InvalidScript.at(1, "there is no test in it")
         # The shader may come after the commands that run it.
         for start, name, body in sorted(sections, key=lambda section: section[1] == "[test]"):
             self._section(start, name, body)
@@ -75,7 +75,7 @@ class _Parser:
             language, content = _LANGUAGES[shader[2]], body.encode(errors="surrogateescape")
             self.pipeline.shader = ShaderSource(start, "compute", language, content, None, start)
         elif not shader and name not in ("[comment]", "[vertex data]", "[indices]"):
-            raise InvalidScript(start, f"{name} is not a kind of section")
+            raise InvalidScript.at(start, f"{name} is not a kind of section")
 
     def _requirement(self, line: Line) -> None:
         word = line.word("a requirement")

@@ -14,8 +14,9 @@ _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,16}|[0-9]{1,20})")
 class InvalidScript(Error):
     """A test script breaks the rules of its language."""
 
-    def __init__(self, line: int, cause: str) -> None:
-        super().__init__(f"line {line}: {printable(cause)}")
+    @staticmethod
+    def at(line: int, cause: str) -> "InvalidScript":
+        return InvalidScript(f"line {line}: {printable(cause)}")
 
 
 class Line:
@@ -29,7 +30,7 @@ class Line:
         return bool(self._words)
 
     def error(self, cause: str) -> InvalidScript:
-        return InvalidScript(self.number, cause)
+        return InvalidScript.at(self.number, cause)
 
     def unexpected(self, wanted: str) -> InvalidScript:
         found = f"'{self.peek()}'" if self else "the end of the line"
