@@ -115,6 +115,14 @@ def test_neighbouring_stores_are_merged():
     assert re.search(r"st\.global\.v(4\.b32|2\.b64)", ptx_of(glsl(shader)))
 
 
+def test_half_products_are_paired():
+    shader = """
+    layout(binding = 0) buffer Data { f16vec4 a, c; float16_t b; };
+    void main() { c = fma(a, f16vec4(b), c); }
+    """
+    assert ptx_of(glsl(shader)).count("fma.rn.f16x2") == 2
+
+
 def test_command(tmp_path, capsys):
     (path := tmp_path / "copy.spv").write_bytes(glsl(COPY))
     assert main(["asm", str(path), "--device", "cuda", "--arch", "sm_80"]) == 0

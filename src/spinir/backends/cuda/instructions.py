@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from spinir.backends.cuda import arithmetic, parameters, ptx, warp
+from spinir.backends.cuda import arithmetic, halves, parameters, ptx, warp
 from spinir.backends.cuda.grouping import Grouping
 from spinir.backends.cuda.memory import Memory, reaches_other_workgroups
 from spinir.backends.cuda.values import Slot
@@ -32,13 +32,16 @@ class Instructions:
 
     def emit(self, instrs: list[Instr]) -> None:
         """Instructions that run in a row."""
-        groups = self._grouping.of(instrs)
+        groups, pairs = self._grouping.of(instrs), halves.find_pairs(instrs)
+        seconds = set(pairs.values())
         for instr in instrs:
-            group = groups.get(instr)
-            if group is None:
+            if instr in groups:
+                if instr is groups[instr].members[0 if instr.op is op.load_deref else -1]:
+                    self.memory.group(groups[instr])
+            elif instr in pairs:
+                halves.emit_pair(self.values, [instr, pairs[instr]])
+            elif instr not in seconds:
                 self._emit(instr)
-            elif instr is group.members[0 if instr.op is op.load_deref else -1]:
-                self.memory.group(group)
 
     def _emit(self, instr: Instr) -> None:
         if instr.op.kind == opcode.ALU:
