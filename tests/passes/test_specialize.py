@@ -63,3 +63,8 @@ def test_freezing_keeps_the_defaults():
 def test_bad_values_are_named(values, message):
     with pytest.raises(spinir.Error, match=message):
         specialized(values)
+
+
+def test_an_id_that_the_shader_lacks_is_ignored_beside_one_that_it_has():
+    module = glsl("layout(local_size_x_id = 0) in; void main() {}")
+    assert spinir.load(module, spec={0: 8, 7: 1}).workgroup_size[0].bits == 8

@@ -46,25 +46,31 @@ def fix_matrix_lengths(shader: Shader, length_of: Callable[[Type], int]) -> None
 def chosen_values(
     shader: Shader, values: Mapping[int | str, SupportsFloat]
 ) -> dict[Constant, Constant]:
-    """The literal that each specialisation constant in `values` is to become."""
+    """The literal that each specialisation constant in `values` is to become.
+
+    Hosts give one table of ids to many shaders, so as in Vulkan an id may match nothing. A name
+    that does, or a table that sets nothing at all, is taken for a slip.
+    """
     chosen: dict[Constant, Constant] = {}
+    unmatched: list[int | str] = []
     for key, value in values.items():
-        for constant in _matching(shader, key):
+        found = [each for each in shader.spec_constants if key in (each.spec_id, each.name or None)]
+        if not found:
+            unmatched.append(key)
+        for constant in found:
             chosen[constant] = constants.literal(constant.type, _bits(constant, value))
+    for key in unmatched:
+        if isinstance(key, str) or not chosen:
+            known = ", ".join([_label(each) for each in shader.spec_constants]) or "none"
+            raise BindingError(
+                f"there is no specialisation constant {key!r}; the shader has {known}"
+            )
     return chosen
 
 
 def _label(constant: Constant) -> str:
     name = printable(constant.name)
     return f"{constant.spec_id} ({name})" if name else str(constant.spec_id)
-
-
-def _matching(shader: Shader, key: int | str) -> list[Constant]:
-    found = [each for each in shader.spec_constants if key in (each.spec_id, each.name or None)]
-    if not found:
-        known = ", ".join([_label(each) for each in shader.spec_constants]) or "none"
-        raise BindingError(f"there is no specialisation constant {key!r}; the shader has {known}")
-    return found
 
 
 def _bits(constant: Constant, value: SupportsFloat) -> int:
