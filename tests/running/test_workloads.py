@@ -7,7 +7,7 @@ import spinir
 from spinir.backends.cpu.device import CpuDevice
 from spinir.runtime.device import device_named
 from support import sample, sampling
-from support.running import glsl
+from support.running import glsl, sizes_of
 
 NAMES = [name for group, members in SETS.items() if group != "kernels" for name in members]
 SIZES = (8, 16, 32, 64)
@@ -27,7 +27,7 @@ def test_workload(device, name):
         sizes = [device_named(device).subgroup_size(None)]
     else:
         sizes = SIZES if sampling.whole else [SIZES[NAMES.index(name) % len(SIZES)]]
-    for size in sizes:
+    for size in sizes_of(device, sizes):
         run(name, device, size)
 
 
