@@ -151,7 +151,7 @@ def test_rules_agree_with_the_op_table(kind):
         instr = b.emit(kind, [b.imm_int(operand) for operand in operands])
         tests = [rule.test(b, instr) for rule in RULES[kind]]
         for each in b.instrs:
-            if not each.is_const:
+            if not each.is_const and each is not instr:
                 each.imm, each.op = fold(each), op.load_const
         assert any(test.imm for test in tests) == kind.undefined(32, *operands), operands
 

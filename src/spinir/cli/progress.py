@@ -40,5 +40,6 @@ class Progress:
             self._draw("")
 
     def _draw(self, line: str) -> None:
+        self._width = max(self._width, len(line))  # first, since Ctrl-C may come as it is printed
         print(f"\r{line:{self._width}}\r", end="", file=sys.stderr, flush=True)
         self._width = len(line)
