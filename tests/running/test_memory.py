@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from support.running import kernel_for, words, zeros
+import spinir
+from spinir.runtime.flatten import flatten
+from support.running import glsl, kernel_for, words, zeros
 
 
 def test_layouts(device):
@@ -42,6 +44,18 @@ def test_initialisers_and_constant_arrays(device):
     out = np.zeros((2, 4), np.float32)
     kernel_for(shader, device).dispatch(1, {0: out})
     assert out.tolist() == [[3, 1, 6, 201], [0, 0, 10, 201]]
+
+
+def test_a_constant_table_is_read_where_it_is():
+    source = """
+    const uint table[4] = {3, 5, 7, 11};
+    layout(binding = 0) buffer Data { uint data[]; };
+    void main() { for (int i = 0; i < 9; i++) data[i] = table[data[i]]; }
+    """
+    shader = spinir.load(glsl(source))
+    assert any(local.type.is_aggregate for local in shader.main.locals)
+    flatten(shader)
+    assert not any(local.type.is_aggregate for local in shader.main.locals)
 
 
 def test_out_of_bounds_reads_zero_and_writes_nothing(own_device):

@@ -17,13 +17,13 @@ from spinir.passes.lower_var_copies import take_memory_operands
 _MAX_WRITES_CHECKED: Final = 256
 
 
-def forward_copies(shader: Shader, function: Function) -> bool:
+def forward_copies(shader: Shader, function: Function, only_constants: bool = False) -> bool:
     """It takes a local that is written once, whole, from memory that then stays as it is."""
     if not any(local.type.is_aggregate for local in function.locals) or not _copies(function):
         return False
     survey = _Survey()
     survey.visit(function.body, Scope(0))
-    forwarded = survey.choose()
+    forwarded = survey.choose(only_constants)
     if not forwarded:
         return False
 
@@ -141,11 +141,13 @@ class _Survey:
             self.refused.add(variable)
         self.lives.setdefault(variable, _Life(copy, scope, len(self.writes)))
 
-    def choose(self) -> dict[Variable, Instr]:
+    def choose(self, only_constants: bool) -> dict[Variable, Instr]:
         """From the last copy back, since forwarding to a local lengthens that local's life."""
         chosen: dict[Variable, Instr] = {}
         for variable in reversed(list(self.lives)):
             life = self.lives[variable]
+            if only_constants and life.copy.b.mode is not modes.CONSTANT:
+                continue
             if variable not in self.refused and self.source_lasts(life):
                 chosen[variable] = life.copy
                 source = _local_of(life.copy.b)
