@@ -1,7 +1,7 @@
 """The first step towards running a shader, which every device and every emulation starts from."""
 
 from spinir.nir.ir import Shader
-from spinir.passes.forward_copies import forward_copies
+from spinir.passes.forward_tables import forward_tables
 from spinir.passes.inline_functions import inline_functions, remove_unused_functions
 from spinir.passes.lower_global_vars_to_local import lower_global_vars_to_local
 from spinir.passes.lower_var_copies import lower_var_copies
@@ -21,7 +21,6 @@ def flatten(shader: Shader) -> None:
     lower_vendor_ops(shader)
     lower_global_vars_to_local(shader)
     lower_variable_initializers(shader)
-    # glslang copies a table to a local at each look-up. Other copies are accesses to be checked.
-    forward_copies(shader, shader.main, only_constants=True)
+    forward_tables(shader)
     lower_var_copies(shader)
     remove_dead_variables(shader)
