@@ -11,6 +11,7 @@ import spinir
 from spinir.backends.cpu import job
 from spinir.backends.cpu.device import CpuDevice
 from support import sampling
+from support.programs import EVERYTHING, Program
 from support.running import glsl
 
 TYPES = ["uint", "uvec2", "uvec3", "uvec4", "uint16_t", "u16vec4", "uint8_t", "u8vec2", "uint64_t"]
@@ -193,3 +194,9 @@ def test_a_buffer_of_more_than_four_gigabytes():
     spinir.compile(module).dispatch(1, {0: data})
     lanes = np.arange(64)
     np.testing.assert_array_equal(data[1 << 28 :, 1], (1 << 28) + lanes + 7 * (3 * lanes < 64))
+
+
+def test_a_table_whose_size_is_no_power_of_two():
+    program = Program(49, EVERYTHING)
+    expected = program.run("reference", subgroup_size=1)
+    assert program.run(CpuDevice(drafts=False), subgroup_size=1) == expected

@@ -70,7 +70,8 @@ class Slot:
 
 
 def _alignment(model: Value) -> int:
-    return min(max(model.bits * model.lanes // 8, 1), ALIGNMENT)
+    size = max(model.bits * model.lanes // 8, 1)
+    return min(1 << (size - 1).bit_length(), ALIGNMENT)
 
 
 @final
